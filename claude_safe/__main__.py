@@ -1,0 +1,3 @@
+from claude_safe.cli import main
+
+main()

@@ -1,0 +1,14 @@
+"""One small module per agent."""
+
+from claude_safe.agents.base import Agent
+from claude_safe.agents.claude import Claude
+from claude_safe.agents.shell import Shell
+from claude_safe.errors import Error, suggest
+
+AGENTS: dict[str, Agent] = {agent.name: agent for agent in (Claude(), Shell())}
+
+
+def find(name: str) -> Agent:
+    if name not in AGENTS:
+        raise Error(f"There is no agent '{name}'.", suggest(name, AGENTS, f"Choose from {', '.join(AGENTS)}."))
+    return AGENTS[name]

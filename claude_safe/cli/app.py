@@ -1,0 +1,63 @@
+"""The table of commands."""
+
+import importlib
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from claude_safe.cli import launch
+
+# Each command's module and function. Only the one that runs is loaded.
+COMMANDS = {
+    "new": "launch:new",
+    "start": "launch:start",
+    "attach": "launch:attach",
+    "stop": "remove:stop",
+    "rm": "remove:rm",
+    "restore": "remove:restore",
+    "ls": "look:ls",
+    "path": "look:path",
+    "shell": "drive:shell",
+    "exec": "drive:execute",
+    "merge": "land:merge",
+}
+SETTINGS: dict[str, Any] = {"rich_markup_mode": None, "pretty_exceptions_enable": False}
+
+
+class Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            return None
+        module, _, name = COMMANDS[cmd_name].partition(":")
+        found = getattr(importlib.import_module(f"claude_safe.cli.{module}"), name)
+        if isinstance(found, typer.Typer):
+            return typer.main.get_group(found)
+        single = typer.Typer(add_completion=False, **SETTINGS)
+        single.command(cmd_name)(found)
+        return typer.main.get_command(single)
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if args[0] not in COMMANDS and not ctx.resilient_parsing:
+            from claude_safe.errors import suggest
+
+            ctx.fail(
+                f"There is no command {args[0]!r}. {suggest(args[0], COMMANDS, 'A prompt goes after `new NAME`.')}"
+            )
+        return super().resolve_command(ctx, args)
+
+
+def run(args: list[str]) -> None:
+    app = typer.Typer(
+        cls=Commands,
+        add_completion=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        **SETTINGS,
+    )
+    app.callback(invoke_without_command=True)(launch.in_place)
+    # The parser would mix the words after `--` with our own arguments.
+    cut = args.index("--") if "--" in args else len(args)
+    app(args[:cut], prog_name="claude-safe", obj=args[cut + 1 :])

@@ -1,0 +1,43 @@
+"""What several commands share."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from claude_safe.cli import output
+
+if TYPE_CHECKING:
+    from claude_safe.tasks.context import Context
+
+
+def context(settled: bool = True, lenient: bool = False) -> "Context":
+    """Commands that only read leave things as they find them, and pass `settled=False`."""
+    from claude_safe.tasks.context import open_context
+
+    ctx = open_context(output.note, lenient)
+    if settled:
+        from claude_safe.tasks.settle import settle
+
+        settle(ctx)
+    return ctx
+
+
+def _task_names(incomplete: str) -> list[str]:
+    from claude_safe.tasks.context import open_context
+
+    return [
+        task.name for task in open_context(lambda text: None, lenient=True).tasks() if task.name.startswith(incomplete)
+    ]
+
+
+_NAME_HELP = "The task. Inside its worktree you can leave it out."
+Name = Annotated[str | None, typer.Argument(help=_NAME_HELP, show_default=False, autocompletion=_task_names)]
+Names = Annotated[list[str] | None, typer.Argument(help=_NAME_HELP, show_default=False, autocompletion=_task_names)]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Detach = Annotated[bool, typer.Option("--detach", "-d", help="Return once the agent is running.")]
+AgentName = Annotated[str | None, typer.Option("--agent", "-a", help="claude or shell.", show_default=False)]
+
+
+def after_dashes(click: typer.Context) -> tuple[str, ...]:
+    """The words after `--`, which belong to another program."""
+    return tuple(click.find_root().obj)

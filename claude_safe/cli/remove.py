@@ -1,0 +1,115 @@
+"""Commands that stop, remove and restore tasks."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from claude_safe.cli import ask, output
+from claude_safe.cli.common import Json, Names, context
+from claude_safe.text import age
+
+if TYPE_CHECKING:
+    from claude_safe.tasks.context import Context
+    from claude_safe.tasks.record import Task
+
+
+def _chosen(ctx: "Context", names: list[str] | None) -> list["Task"]:
+    """All are looked up first, so that a mistyped name changes nothing."""
+    tasks = [ctx.find(name) for name in names] if names else [ask.which_task(ctx, None)]
+    return list({task.id: task for task in tasks}.values())
+
+
+def stop(
+    names: Names = None,
+    everything: Annotated[bool, typer.Option("--all", help="Stop every task of every repo.")] = False,
+) -> None:
+    """Stop a task. Its files and conversation stay.
+
+    With no name, in a checkout that has an in-place task, stop that one.
+
+    \b
+    Examples:
+      claude-safe stop fix-auth
+      claude-safe stop --all
+    """
+    from claude_safe.tasks import stop
+
+    if names and everything:
+        raise typer.BadParameter("Give names or --all, not both.")
+    ctx = context(lenient=True)
+    if everything:
+        tasks = [task for task in ctx.store.tasks() if task.running]
+    elif not names and not ctx.here and (local := ctx.in_place_task()):
+        tasks = [local]
+    else:
+        tasks = _chosen(ctx, names)
+    for task in tasks:
+        output.line(f"Stopped {task.label}." if stop.stop(task) else f"Nothing to stop: {task.label} is not running.")
+    if not tasks:
+        output.line("No task is running.")
+
+
+def rm(
+    names: Names = None,
+    force: Annotated[bool, typer.Option("--force", "-f", help="Do not ask about unmerged work.")] = False,
+) -> None:
+    """Move tasks to the trash, with their branches.
+
+    \b
+    Example:
+      claude-safe rm fix-auth add-tests
+    """
+    ctx = context()
+    for task in _chosen(ctx, names):
+        remove_one(ctx, task, force)
+
+
+def remove_one(ctx: "Context", task: "Task", force: bool) -> None:
+    from claude_safe.tasks import remove
+
+    unmerged = remove.remove(ctx, task, None if force else _confirm)
+    kept = f"with {', '.join(unmerged)}" if unmerged else "for a week"
+    output.line(f"Removed {task.label}. The trash keeps it {kept}: claude-safe restore {task.name}")
+
+
+def _confirm(task: "Task", unmerged: list[str]) -> None:
+    remedy = f"Land it with `claude-safe merge {task.name}`, or give --force."
+    ask.confirm(f"There is unmerged work in {task.label}:", unmerged, "Move it to the trash?", remedy)
+
+
+def restore(
+    name: Annotated[str | None, typer.Argument(help="The task's name or id.", show_default=False)] = None,
+    new_name: Annotated[str | None, typer.Option("--as", metavar="NAME", help="Give it another name.")] = None,
+    snapshot: Annotated[
+        bool, typer.Option("--snapshot", help="Write the files as they were at the last in-place launch.")
+    ] = False,
+    json: Json = False,
+) -> None:
+    """Bring back a removed task, or list the trash.
+
+    \b
+    Examples:
+      claude-safe restore fix-auth
+      claude-safe restore --snapshot
+    """
+    from claude_safe.tasks import restore
+
+    ctx = context()
+    if snapshot:
+        output.line(str(restore.write_snapshot(ctx, name)))
+    elif name:
+        task = restore.find(ctx, name)
+        restore.restore(ctx, task, new_name)
+        output.line(f"Restored {task.label}. Resume it with: claude-safe start {task.name}")
+    else:
+        _list_trash(ctx.nearby(ctx.store.trash()), json)
+
+
+def _list_trash(tasks: list["Task"], json: bool) -> None:
+    if json:
+        output.json([{key: getattr(task, key) for key in ("name", "id", "removed", "unmerged")} for task in tasks])
+    elif tasks:
+        rows = [(task.name, f"{age(task.removed)} ago", task.id, ", ".join(task.unmerged)) for task in tasks]
+        output.table(("NAME", "REMOVED", "ID", "UNMERGED"), rows)
+    else:
+        output.line("The trash is empty.")

@@ -1,0 +1,1 @@
+"""Settings: their schema, their layers, and trust in a repo's own."""

@@ -1,0 +1,1 @@
+"""One directory, two views: the host's worktree and the sandbox's private git dir."""

@@ -1,0 +1,22 @@
+"""Where things are inside every sandbox."""
+
+INBOX = "/claude-safe/in"  # read-only: this code, the brief, the prompt, settings
+GATE = "/claude-safe/gate"  # the host service's sockets
+DOOR = "/claude-safe/door"  # the guest's socket
+GIT = "/claude-safe/git"  # the private git dirs
+STORES = "/claude-safe/stores"  # read-only: the host's git objects
+AGENTS = "/claude-safe/agents"  # read-only: the agent store
+
+# In memory, so that each start is fresh. The shell scripts beside this file name it too.
+LIVE = "/dev/shm/claude-safe"
+STATE = f"{LIVE}/state"
+PANE_PID = f"{LIVE}/pane"
+
+RELAY_PORT = 47128
+RELAY_URL = f"http://127.0.0.1:{RELAY_PORT}"
+
+
+def python(module: str) -> list[str]:
+    """The command that runs one of the guest's modules, whatever the environment and directory hold."""
+    code = f"import sys; sys.path.insert(0, '{INBOX}'); from guest.{module} import main; main()"
+    return ["python3", "-I", "-S", "-c", code]

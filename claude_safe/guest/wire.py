@@ -1,0 +1,49 @@
+"""Frames on a socket: what both the door and the tunnel are made of."""
+
+from __future__ import annotations
+
+import contextlib
+import socket
+import struct
+import threading
+
+CHUNK = 256 * 1024
+MAX_FRAME = 4 * 1024 * 1024  # above the kernel's limit for a command line
+HEADER = struct.Struct("!BI")
+
+# The guest greets with HELLO. The host may then send one RUN; an empty STDIN ends the input.
+HELLO, RUN, STDIN, RESIZE, STDOUT, STDERR, EXIT = range(7)
+
+
+class Wire:
+    def __init__(self, connection: socket.socket) -> None:
+        self.socket = connection
+        self._reader = connection.makefile("rb")
+        self._sending = threading.Lock()
+
+    def send(self, kind: int, payload: bytes = b"") -> None:
+        with self._sending:
+            self.socket.sendall(HEADER.pack(kind, len(payload)) + payload)
+
+    def receive(self) -> tuple[int, bytes]:
+        kind, size = HEADER.unpack(self._read(HEADER.size))
+        if size > MAX_FRAME:
+            raise ConnectionError("an oversized frame arrived")
+        return kind, self._read(size)
+
+    def _read(self, size: int) -> bytes:
+        data = self._reader.read(size)
+        if len(data) < size:
+            raise ConnectionError("the connection ended")
+        return data
+
+    def close(self) -> None:
+        hang_up(self.socket)
+        self._reader.close()
+        self.socket.close()
+
+
+def hang_up(connection: socket.socket, how: int = socket.SHUT_RDWR) -> None:
+    """Unlike closing, this also wakes a thread that is waiting on the socket."""
+    with contextlib.suppress(OSError):
+        connection.shutdown(how)

@@ -1,0 +1,1 @@
+"""Sandboxes: the spec, the runtimes that honour it, and the door into a running one."""

@@ -1,0 +1,133 @@
+"""Runs commands in a sandbox, through the socket on which its guest listens.
+
+It takes 2 ms where an engine's exec takes 38, and it is the same on every runtime. The agent can replace
+the guest, so no answer is trusted.
+"""
+
+import io
+import json
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from subprocess import CompletedProcess
+from typing import IO, Literal
+
+import msgspec
+
+from claude_safe.errors import Error
+from claude_safe.guest import sockets, wire
+from claude_safe.guest.wire import Wire
+
+MAX_CAPTURE = 256 << 20
+MAX_STDERR = 64 << 10
+Sink = Callable[[bytes], object]
+
+
+class Hello(msgspec.Struct, frozen=True):
+    state: Literal["working", "waiting", "idle", "exited"]
+    pane: bool  # the agent's, which outlives the agent
+    refusal: str
+
+
+class Unreachable(Error):
+    def __init__(self, reason: object) -> None:
+        super().__init__(f"The sandbox stopped answering: {reason}.", "Stop the task, then try again.")
+
+
+def _greeting(guest: Wire) -> Hello:
+    return msgspec.json.decode(guest.receive()[1], type=Hello)
+
+
+class Door:
+    def __init__(self, directory: Path, patience: float | None = 300) -> None:
+        self.directory = directory
+        self.path = str(directory / "door")
+        self.patience = patience  # seconds of silence
+
+    def with_patience(self, seconds: float | None) -> "Door":
+        return Door(self.directory, seconds)
+
+    def hello(self) -> Hello | None:
+        return greet([self])[0]
+
+    def wait(self, seconds: float) -> Hello | None:
+        deadline = time.monotonic() + seconds
+        while not (hello := self.hello()) and time.monotonic() < deadline:
+            time.sleep(0.002)
+        return hello
+
+    @contextmanager
+    def open(
+        self, argv: Sequence[str] | None, env: Mapping[str, str], size: tuple[int, int] | None = None
+    ) -> Iterator[Wire]:
+        """Start a command, on a terminal if it has a size. Leaving the block hangs up on it."""
+        try:
+            with closing(Wire(sockets.connect(self.path, self.patience))) as guest:
+                guest.send(wire.RUN, json.dumps({"argv": argv, "env": dict(env), "size": size}).encode())
+                _greeting(guest)
+                yield guest
+        except (ConnectionError, TimeoutError, FileNotFoundError, msgspec.DecodeError) as error:
+            raise Unreachable(getattr(error, "strerror", None) or error) from None
+
+    def run(
+        self,
+        argv: Sequence[str],
+        stdin: bytes = b"",
+        stdout: IO[bytes] | None = None,
+        env: Mapping[str, str] | None = None,
+    ) -> CompletedProcess[bytes]:
+        out, err = io.BytesIO(), io.BytesIO()
+
+        def capture(data: bytes) -> None:
+            if out.tell() > MAX_CAPTURE:
+                raise ConnectionError(f"it sent more than {MAX_CAPTURE >> 20} MiB")
+            out.write(data)
+
+        with self.open(argv, env or {}) as guest:
+            sockets.spawn(feed, guest, io.BytesIO(stdin).read)
+            code = drain(guest, stdout.write if stdout else capture, lambda d: err.write(d[: MAX_STDERR - err.tell()]))
+        return CompletedProcess(argv, code, out.getvalue(), err.getvalue())
+
+    def end_processes(self) -> None:
+        """End the agent and all else but the guest."""
+        with self.open(None, {}) as guest:
+            guest.receive()
+
+
+def feed(guest: Wire, read: Callable[[int], bytes]) -> None:
+    while data := read(wire.CHUNK):
+        guest.send(wire.STDIN, data)
+    guest.send(wire.STDIN)
+
+
+def drain(guest: Wire, stdout: Sink, stderr: Sink) -> int:
+    """Pass on a command's output, and return its exit status."""
+    while True:
+        kind, payload = guest.receive()
+        if kind == wire.EXIT:
+            return msgspec.json.decode(payload, type=int) & 255
+        (stdout if kind == wire.STDOUT else stderr)(payload)
+
+
+def greet(doors: Sequence[Door], seconds: float = 2) -> list[Hello | None]:
+    """What each guest says of itself. They are asked at once, so silent ones share one deadline."""
+    deadline = time.monotonic() + seconds
+    guests = [_knock(door) for door in doors]
+    return [_listen(guest, deadline) if guest else None for guest in guests]
+
+
+def _knock(door: Door) -> Wire | None:
+    try:
+        return Wire(sockets.connect(door.path, 0.1))
+    except OSError:
+        return None
+
+
+def _listen(guest: Wire, deadline: float) -> Hello | None:
+    with closing(guest):
+        guest.socket.settimeout(max(deadline - time.monotonic(), 0.001))
+        try:
+            return _greeting(guest)
+        except (OSError, msgspec.DecodeError):
+            return None

@@ -1,0 +1,65 @@
+"""What a sandbox is, whatever runs it."""
+
+import os
+import stat
+from pathlib import Path
+
+from msgspec import Struct
+
+from claude_safe.config.schema import Limits
+from claude_safe.errors import Error
+
+
+class Mount(Struct, frozen=True):
+    source: str
+    target: str
+    writable: bool = False
+
+
+class User(Struct, frozen=True):
+    name: str
+    uid: int
+    gid: int
+    home: str
+    sudo: bool
+
+
+class Base(Struct, frozen=True):
+    """What a runtime offers a sandbox before our own mounts."""
+
+    image: str
+    machine: str  # as `uname -m` has it
+    programs: tuple[str, ...] = ()  # the agents that it already has
+    root_is_user: bool = False  # a rootless engine gives uid 0's files to the host's user
+    can_sudo: bool = True
+
+
+class Spec(Struct, frozen=True):
+    """It holds no secret: engines keep these values in their own records."""
+
+    id: str
+    image: str
+    image_setting: str  # a sandbox keeps its own files until this changes
+    user: User
+    mounts: tuple[Mount, ...]  # parents first
+    command: tuple[str, ...]
+    limits: Limits
+
+
+def make_mount_points(spec: Spec) -> None:
+    """Engines would make missing ones as root, and follow any link that the agent left in their place."""
+    writable = [mount for mount in spec.mounts if mount.writable]
+    for mount in spec.mounts:
+        parents = [parent for parent in writable if Path(parent.target) in Path(mount.target).parents]
+        if parents:
+            inside = Path(mount.target).relative_to(parents[-1].target)
+            _make(Path(parents[-1].source), inside, os.path.isdir(mount.source))
+
+
+def _make(path: Path, inside: Path, directory: bool) -> None:
+    for depth, part in enumerate(inside.parts, 1):
+        path /= part
+        if not os.path.lexists(path):
+            path.mkdir() if directory or depth < len(inside.parts) else path.touch(exist_ok=False)
+        elif stat.S_ISLNK(path.lstat().st_mode):
+            raise Error(f"{path} is a symbolic link, where the sandbox needs a mount.", "Remove the link.")

@@ -1,0 +1,21 @@
+"""tmux in a sandbox. Its clients run inside too, because a server can make its client run commands."""
+
+from collections.abc import Mapping
+
+from claude_safe.errors import Error
+from claude_safe.guest import layout
+from claude_safe.sandbox import terminal
+from claude_safe.sandbox.door import Door
+
+
+def launch(door: Door, window: str, env: Mapping[str, str]) -> None:
+    """Start the agent at the size of the terminal that is about to attach."""
+    columns, rows = terminal.size()
+    done = door.run(["sh", f"{layout.INBOX}/guest/launch.sh", window, str(columns), str(max(rows - 1, 1))], env=env)
+    if done.returncode:
+        details = done.stderr.decode(errors="replace").splitlines()
+        raise Error("tmux did not start in the sandbox.", "Stop the task, then start it again.", details)
+
+
+def attach(door: Door) -> int:
+    return terminal.join(door, ["tmux", "-u", "attach-session", "-t", "task"], {})

@@ -1,0 +1,121 @@
+"""One running task, as the service sees it: its sockets, and the exchange soon after each commit."""
+
+import asyncio
+import logging
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from claude_safe.errors import Error
+from claude_safe.guest import sockets
+from claude_safe.sandbox.door import Unreachable
+from claude_safe.service.gateway import Gateway
+from claude_safe.tasks import power, record, work
+from claude_safe.tasks.record import Route, Task
+from claude_safe.tasks.store import hold
+
+ABSENCE = 5  # seconds without the guest before we ask whether its sandbox still runs
+PAUSE = 0.1  # between exchanges, so that no task can keep the host busy
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = os.stat(path)
+        return status.st_ino, status.st_mtime_ns
+    return None
+
+
+class Watch:
+    def __init__(self, task: Task, keys: dict[str, str]) -> None:
+        self.task = task
+        self.gateway = Gateway(self.routes, keys)
+        self.servers: list[asyncio.Server] = []
+        self.guest: asyncio.StreamWriter | None = None
+        self.last_seen = time.monotonic()
+        self.is_dead = False
+        self.stale = asyncio.Event()
+        self.git_dirs = [view.git_dir for view in task.views]
+        self.stamps = self._host_stamps()
+        self.jobs = [asyncio.create_task(self._exchange_when_stale())]
+
+    def routes(self) -> list[Route]:
+        with suppress(Error, OSError):
+            return record.load(self.task.live_dir).routes
+        return []
+
+    async def open(self) -> "Watch":
+        for name, handler in (("gateway", self.gateway.serve), ("status", self._hear_guest)):
+            listener = sockets.listen(str(self.task.run_dir / "gate" / name))
+            self.servers.append(await asyncio.start_unix_server(handler, sock=listener, limit=1 << 18))
+        self.socket_stamp = _stamp(self.task.run_dir / "gate/gateway")
+        return self
+
+    def is_over(self) -> bool:
+        """Stopping a task deletes its sockets, and a newer worker replaces them."""
+        return self.is_dead or _stamp(self.task.run_dir / "gate/gateway") != self.socket_stamp
+
+    def close(self) -> None:
+        for closable in (*self.servers, self.guest):
+            if closable:
+                closable.close()
+        for job in self.jobs:
+            job.cancel()
+
+    async def _hear_guest(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        """Any byte means that a tip has moved. Only the newest connection counts."""
+        if self.guest:
+            self.guest.close()
+        self.guest = writer
+        with suppress(OSError, asyncio.CancelledError):
+            while await reader.read(4096):
+                self.stale.set()
+                await asyncio.sleep(PAUSE)
+        writer.close()
+
+    def _host_stamps(self) -> list[tuple[int, int] | None]:
+        """Every commit makes and removes lock files in its git dir."""
+        return [_stamp(git_dir) for git_dir in self.git_dirs]
+
+    def tick(self) -> None:
+        if (stamps := self._host_stamps()) != self.stamps:
+            self.stamps = stamps
+            self.stale.set()
+        if self.guest and not self.guest.is_closing():
+            self.last_seen = time.monotonic()
+        elif time.monotonic() - self.last_seen > ABSENCE and all(job.done() for job in self.jobs[1:]):
+            self.jobs[1:] = [asyncio.create_task(asyncio.to_thread(self._check_alive))]
+
+    def _check_alive(self) -> None:
+        with suppress(BlockingIOError):  # a command is starting it
+            try:
+                with hold(self.task, patience=0):
+                    self.is_dead = not power.answering(self.task) and not power.runtime_of(self.task).sandboxes().get(
+                        self.task.id
+                    )
+            except Error:
+                self.is_dead = True
+        self.last_seen = time.monotonic()
+
+    async def _exchange_when_stale(self) -> None:
+        while await self.stale.wait():
+            self.stale.clear()
+            if not await asyncio.to_thread(self._exchange):
+                await asyncio.sleep(1)
+                self.stale.set()
+            await asyncio.sleep(PAUSE)
+
+    def _exchange(self) -> bool:
+        """Returns whether that settled it."""
+        task = self.task
+        with suppress(Error, OSError), hold(task):
+            if task.running and task.phase == "ready":
+                try:
+                    work.catch_up(task, task.door.with_patience(60).run)
+                except Unreachable:
+                    return True
+                except Error as error:
+                    logging.warning("%s: %s", task.id, ascii([error.cause, *error.details])[:1000])
+                    task.flag(exchange_failed=True)
+                return "held" not in task.problems
+        return True

@@ -1,0 +1,73 @@
+"""The service's worker: keeps a Watch on every running task."""
+
+import asyncio
+import json
+import resource
+import socket
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from claude_safe.config import layers
+from claude_safe.errors import Error
+from claude_safe.service.watch import Watch
+from claude_safe.tasks import settle, trash
+from claude_safe.tasks.store import Store, hold
+
+TICK = 0.5
+LINGER = 3  # seconds without a task, so that `rm` and then `new` need no fresh start
+DRAIN = 600  # seconds for open connections to end, once another worker has taken over
+
+
+class Worker:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.keys: dict[str, str] = {}
+        self.watches: dict[str, Watch] = {}
+        self.retired: list[Watch] = []
+        self.last_needed = time.monotonic()
+
+    async def listen(self) -> None:
+        """Each line from the keeper has all the keys, and means that a task may have started."""
+        reader, self.keeper = await asyncio.open_unix_connection(sock=socket.socket(fileno=0), limit=1 << 24)
+        while line := await reader.readline():
+            self.keys.update(json.loads(line))
+            self.last_needed = time.monotonic()
+            self.retire()
+            for task in self.store.tasks():
+                if task.running and task.id not in self.watches:
+                    with suppress(OSError):  # it is stopping
+                        self.watches[task.id] = await Watch(task, self.keys).open()
+
+    def retire(self) -> None:
+        for watch in [watch for watch in self.watches.values() if watch.is_over()]:
+            watch.close()
+            self.retired.append(self.watches.pop(watch.task.id))
+        self.retired = [watch for watch in self.retired if watch.gateway.connections]
+
+    async def run(self) -> None:
+        listening = asyncio.create_task(self.listen())
+        sweeping = asyncio.create_task(asyncio.to_thread(self.sweep))
+        while time.monotonic() - self.last_needed < (DRAIN if self.retired else LINGER):
+            await asyncio.sleep(TICK)
+            if listening.done():
+                listening.result()
+            self.retire()
+            for watch in self.watches.values():
+                watch.tick()
+                self.last_needed = time.monotonic()
+        await sweeping
+
+    def sweep(self) -> None:
+        """Here, so that no command waits while a week-old worktree is deleted."""
+        for task in filter(settle.is_expired, self.store.trash()):
+            with suppress(Error, OSError), hold(task, patience=0):
+                trash.purge(task, layers.load(lenient=True))
+
+
+if __name__ == "__main__":
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (65536 if most < 0 else min(most, 65536), most))
+    asyncio.run(Worker(Store(Path(sys.argv[1]))).run())

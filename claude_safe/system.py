@@ -1,0 +1,92 @@
+"""Files, locks and signals, as every layer needs them."""
+
+import fcntl
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+Say = Callable[[str], None]
+
+INTERRUPTS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
+PACKAGE = Path(__file__).parent
+
+
+def asset(name: str) -> Path:
+    """A file that the wheel carries in the package, and a checkout beside it."""
+    return PACKAGE / name if (PACKAGE / name).exists() else PACKAGE.parent / name
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """After a crash or a full disk, the file holds either its old content or the new."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(path: Path, patience: float | None = None) -> Iterator[None]:
+    """Hold a lock that ends with the process. After `patience` seconds, raises BlockingIOError."""
+    deadline = time.monotonic() + (patience or 0)
+    with path.open("a") as file:
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | (0 if patience is None else fcntl.LOCK_NB))
+                break
+            except BlockingIOError:
+                if time.monotonic() >= deadline:
+                    raise
+                time.sleep(0.005)
+        yield
+
+
+def is_locked(path: Path) -> bool:
+    try:
+        with locked(path, patience=0):
+            return False
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        return False
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C until the block ends. Child processes and new threads inherit the delay."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, INTERRUPTS)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+@contextmanager
+def meanwhile(job: Callable[[], object]) -> Iterator[None]:
+    """Run a job beside the block. It always runs to its end, so that a rollback never races it."""
+    failures: list[Exception] = []
+
+    def run() -> None:
+        try:
+            job()
+        except Exception as error:
+            failures.append(error)
+
+    thread = threading.Thread(target=run)
+    try:
+        with uninterrupted():
+            thread.start()
+        yield
+    finally:
+        with uninterrupted():
+            thread.join()
+    if failures:
+        raise failures[0]

@@ -1,0 +1,128 @@
+"""Switches a task's sandbox on and off. The caller holds the task's lock."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from claude_safe import agents
+from claude_safe.agents import store as agent_store
+from claude_safe.agents.base import Login
+from claude_safe.config.schema import Config
+from claude_safe.errors import Error
+from claude_safe.guest import layout
+from claude_safe.sandbox import runtime as runtimes
+from claude_safe.sandbox.door import Hello
+from claude_safe.sandbox.runtime import Runtime
+from claude_safe.sandbox.spec import Base, Mount, make_mount_points
+from claude_safe.system import Say, meanwhile, uninterrupted
+from claude_safe.tasks import checkout, inbox, service
+from claude_safe.tasks.record import Task
+from claude_safe.tasks.spec import spec_for
+
+BOOT_SECONDS = 60
+
+
+class Kit(NamedTuple):
+    """What a sandbox is made from. The first task waits for it to be built and downloaded."""
+
+    runtime: Runtime
+    base: Base
+    agent_dir: Path | None
+
+
+def runtime_of(task: Task) -> Runtime:
+    return runtimes.reopen(task.runtime, task.endpoint, Path(task.data))
+
+
+def login_of(task: Task) -> Login | None:
+    return agents.find(task.agent).login(os.environ)
+
+
+def require_login(agent_name: str) -> Login:
+    agent = agents.find(agent_name)
+    if login := agent.login(os.environ):
+        return login
+    raise Error(f"There is no key or login for {agent.name}.", agent.login_hint)
+
+
+def gather(task: Task, runtime: Runtime, config: Config, say: Say) -> Kit:
+    agent = agents.find(task.agent)
+    base = runtime.prepare(config, [a.program for a in agents.AGENTS.values() if a.program], say)
+    if not agent.program or agent.program in base.programs:
+        return Kit(runtime, base, None)
+    return Kit(runtime, base, agent_store.ensure(Path(task.data, "agents"), agent, base.machine, say))
+
+
+def switch_on(task: Task, config: Config, kit: Kit) -> Hello:
+    """Start the sandbox, with no agent in it yet."""
+    mounts, tools = checkout.guards(task), []
+    if kit.agent_dir:
+        mounts.append(Mount(str(kit.agent_dir), f"{layout.AGENTS}/{task.agent}"))
+        tools.append(f"{mounts[-1].target}/bin")
+    for name in ("gate", "door"):
+        (task.run_dir / name).mkdir(parents=True, exist_ok=True)
+    spec = spec_for(task, config, kit.base, mounts)
+    inbox.fill(task, config, spec, login_of(task), tools)
+    make_mount_points(spec)
+    task.runtime, task.endpoint, task.running = kit.runtime.name, kit.runtime.endpoint, True
+    task.save()
+    try:
+        with meanwhile(lambda: service.wake(Path(task.data))):
+            kit.runtime.start(spec)
+            return _await_guest(task, kit.runtime)
+    except BaseException:
+        with suppress(Error, OSError):
+            switch_off(task, kit.runtime)
+        raise
+
+
+def _await_guest(task: Task, runtime: Runtime) -> Hello:
+    deadline = time.monotonic() + BOOT_SECONDS
+    while not (hello := task.door.wait(1)):
+        log = runtime.log(task.id)
+        if time.monotonic() > deadline or any("Error" in line for line in log) or not runtime.sandboxes().get(task.id):
+            raise Error("The sandbox did not start.", "Correct what it reports, then try again.", log)
+    if hello.refusal:
+        raise Error(f"The sandbox is not safe to use: {hello.refusal}.", "Check the engine's settings, or update it.")
+    return hello
+
+
+def ensure_on(task: Task, config: Config, say: Say) -> Hello:
+    if hello := answering(task):
+        service.wake(Path(task.data))
+        return hello
+    return switch_on(task, config, gather(task, runtime_of(task), config, say))
+
+
+def answering(task: Task) -> Hello | None:
+    """Whether the sandbox is on. A guest that was killed is back within moments, so give it those."""
+    if not task.running:
+        return None
+    return task.door.hello() or (task.door.wait(3) if runtime_of(task).sandboxes().get(task.id) else None)
+
+
+def switch_off(task: Task, runtime: Runtime) -> None:
+    with uninterrupted():
+        runtime.stop(task.id)
+        task.running = False
+        task.save()
+        shutil.rmtree(task.run_dir, ignore_errors=True)
+
+
+@contextmanager
+def awake(task: Task, config: Config, say: Say) -> Iterator[None]:
+    """For reading a task's work. A stopped task's sandbox runs just for the block."""
+    if answering(task):
+        yield
+        return
+    kit = gather(task, runtime_of(task), config, say)
+    switch_on(task, config, kit)
+    try:
+        yield
+    finally:
+        if task.running:
+            switch_off(task, kit.runtime)

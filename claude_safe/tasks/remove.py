@@ -1,0 +1,63 @@
+"""Moves a task to the trash, from which `restore` brings all of it back."""
+
+import time
+from collections.abc import Callable
+
+from claude_safe.errors import Error
+from claude_safe.system import uninterrupted
+from claude_safe.tasks import power, stop, trash, work
+from claude_safe.tasks.context import Context
+from claude_safe.tasks.record import Task
+from claude_safe.tasks.store import hold
+
+UNKNOWN = "work that could not be checked"
+
+
+def _unmerged(ctx: Context, task: Task) -> list[str]:
+    branches = {other.branch for other in ctx.store.tasks() if other.repo == task.repo and other.owns_branch}
+    run = task.door.with_patience(60).run
+    try:
+        work.catch_up(task, run)
+        return work.unmerged(task, run, branches)
+    except Error as error:
+        return [f"{UNKNOWN} ({error.cause})"]
+
+
+def _final_look(ctx: Context, task: Task) -> list[str]:
+    """With the agent gone, so that nothing is written after it."""
+    try:
+        if not power.answering(task):
+            power.ensure_on(task, ctx.config_for(task), ctx.say)
+        task.door.with_patience(stop.PATIENCE).end_processes()
+    except (Error, OSError) as error:
+        return [f"{UNKNOWN} ({error})"]
+    return _unmerged(ctx, task)
+
+
+def survey(ctx: Context, task: Task) -> list[str]:
+    """The unmerged work that `remove` would ask about."""
+    with hold(task), power.awake(task, ctx.config_for(task), ctx.say):
+        return _unmerged(ctx, task)
+
+
+def remove(ctx: Context, task: Task, confirm: Callable[[Task, list[str]], None] | None = None) -> list[str]:
+    """`confirm` hears of unmerged work, and raises to keep the task. Returns that work."""
+    with hold(task):
+        was_on = bool(power.answering(task))
+        # A refusal must leave a running agent alone, so it is asked about before the agent is ended.
+        if confirm and was_on and (found := _unmerged(ctx, task)):
+            confirm(task, found)
+        if not was_on:
+            power.runtime_of(task)  # without its engine the sandbox could not be removed
+        found = _final_look(ctx, task)
+        if confirm and not was_on and found:
+            try:
+                confirm(task, found)
+            except BaseException:
+                power.switch_off(task, power.runtime_of(task))
+                raise
+        with uninterrupted():
+            task.phase, task.removed, task.unmerged = "removing", time.time(), found
+            task.save()
+            trash.put(task)
+    return found

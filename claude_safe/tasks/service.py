@@ -1,0 +1,82 @@
+"""Starts the host service and hands it keys. It is another process, and never imported from here."""
+
+import hashlib
+import json
+import os
+import socket
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from claude_safe import agents
+from claude_safe.agents.base import Secret
+from claude_safe.errors import Error
+from claude_safe.git.run import KEPT
+from claude_safe.guest import sockets
+from claude_safe.system import PACKAGE, locked
+from claude_safe.tasks.record import Route
+
+# It outlives this shell, so it takes only what git, TLS and the engines need.
+INHERITED = ("HOME", "PATH", "LANG", "TMPDIR", "PYTHONPATH", "SSH_AUTH_SOCK")
+INHERITED_PREFIXES = ("XDG_", "SSL_CERT_", "DOCKER_", "LC_", *KEPT)
+
+
+def route_for(secret: Secret) -> Route:
+    fingerprint = hashlib.sha256(os.fsencode("\0".join(secret))).hexdigest()[:32]
+    return Route(secret.route, secret.upstream, secret.header, fingerprint)
+
+
+def _secrets() -> Iterable[Secret]:
+    logins = [agent.login(os.environ) for agent in agents.AGENTS.values()]
+    return [secret for login in logins if login for secret in login.secrets]
+
+
+def socket_path(data: Path) -> str:
+    return str(data / "run/service")
+
+
+def wake(data: Path) -> list[str]:
+    """Have the service look at the records again, with this command's keys. Returns `known_keys`."""
+    message = {
+        "keys": {route_for(secret).fingerprint: secret.value for secret in _secrets()},
+        "python": sys.executable,
+        "build": (PACKAGE / "__init__.py").stat().st_mtime_ns,
+    }
+    with locked(data / "locks/service"):
+        if (held := _ask(data, message)) is None:
+            _start(data)
+            held = _ask(data, message)
+    if held is None:
+        raise Error("The host service did not start.", f"See {data / 'service.log'}.")
+    return held
+
+
+def known_keys(data: Path) -> list[str] | None:
+    """The fingerprints of the keys that the service holds, if it is running."""
+    return _ask(data, {})
+
+
+def _ask(data: Path, message: object) -> list[str] | None:
+    try:
+        with sockets.connect(socket_path(data), timeout=10) as connection:
+            connection.sendall(json.dumps(message).encode())
+            connection.shutdown(socket.SHUT_WR)
+            with connection.makefile("rb") as answer:
+                return list(json.load(answer))
+    except (OSError, ValueError):
+        return None
+
+
+def _start(data: Path) -> None:
+    env = {k: v for k, v in os.environ.items() if k in INHERITED or k.startswith(INHERITED_PREFIXES)}
+    with sockets.listen(socket_path(data)) as listener, (data / "service.log").open("w") as log:
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", "claude_safe.service.keeper", str(data)],
+            stdin=listener.fileno(),
+            stdout=log,
+            stderr=log,
+            cwd="/",
+            env=env,
+            start_new_session=True,
+        )

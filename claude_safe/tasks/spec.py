@@ -1,0 +1,87 @@
+"""A task's sandbox, worked out from the task and the config."""
+
+import os
+import pwd
+import re
+from pathlib import Path
+
+from claude_safe.config.schema import Config
+from claude_safe.git import private
+from claude_safe.git.view import View
+from claude_safe.guest import layout
+from claude_safe.sandbox.spec import Base, Mount, Spec, User
+from claude_safe.tasks.record import Task
+
+NO_PROXY = "localhost,127.0.0.1,::1"
+
+
+def spec_for(task: Task, config: Config, base: Base, more: list[Mount]) -> Spec:
+    user = _user(config, base)
+    inbox = task.live_dir / "in"
+    mounts = [
+        Mount(str(inbox), layout.INBOX),
+        Mount(str(inbox / "hosts"), "/etc/hosts"),
+        *([] if user.sudo else [Mount(str(inbox / name), f"/etc/{name}") for name in ("passwd", "group")]),
+        Mount(str(task.run_dir / "gate"), layout.GATE),
+        Mount(str(task.run_dir / "door"), layout.DOOR, writable=True),
+        # At the host home's path, since plugins store absolute paths.
+        Mount(str(task.live_dir / "home"), user.home, writable=True),
+        Mount(task.path, task.path, writable=True),
+        *(mount for view in task.views for mount in _git_mounts(view, inbox)),
+        *more,
+    ]
+    by_target = {mount.target: mount for mount in [*_anchors(mounts, Path(task.path)), *mounts]}
+    return Spec(
+        id=task.id,
+        image=base.image,
+        image_setting=config.image,
+        user=user,
+        mounts=tuple(sorted(by_target.values(), key=lambda mount: Path(mount.target).parts)),
+        command=("/bin/sh", f"{layout.INBOX}/guest/boot.sh"),
+        limits=config.limits,
+    )
+
+
+def _user(config: Config, base: Base) -> User:
+    uid, gid = (0, 0) if base.root_is_user else (os.getuid(), os.getgid())
+    try:
+        name = pwd.getpwuid(uid).pw_name
+    except KeyError:
+        name = ""
+    name = name if re.fullmatch(r"[A-Za-z_][\w.-]*", name) else "user"
+    return User(name, uid, gid, str(Path.home().resolve()), sudo=config.sudo and base.can_sudo)
+
+
+def _git_mounts(view: View, inbox: Path) -> list[Mount]:
+    dot_git = view.top / ".git"
+    # A file cannot cover a directory.
+    is_directory = dot_git.is_dir()
+    cover = view.private if is_directory else inbox / f"git-{view.number}"
+    mounts = [
+        Mount(str(view.private), view.private_inside, writable=True),
+        Mount(str(cover), str(dot_git), writable=is_directory),
+    ]
+    for number, store in enumerate(private.object_stores(view)):
+        mounts.append(Mount(str(store), f"{private.store_inside(view, number)}/objects"))
+    return mounts
+
+
+def _anchors(mounts: list[Mount], top: Path) -> list[Mount]:
+    """The parent of a mount can be renamed, and another put in its place, unless it is a mount too."""
+    parents = {parent for mount in mounts for parent in Path(mount.target).parents if top in parent.parents}
+    closed = [Path(mount.target) for mount in mounts if not mount.writable and top in Path(mount.target).parents]
+    return [Mount(str(p), str(p), writable=not any(p.is_relative_to(c) for c in closed)) for p in parents]
+
+
+def environment(task: Task, user: User) -> dict[str, str]:
+    proxies = {"http_proxy": layout.RELAY_URL, "https_proxy": layout.RELAY_URL, "no_proxy": NO_PROXY}
+    return {
+        **proxies,
+        **{name.upper(): value for name, value in proxies.items()},
+        "NODE_USE_ENV_PROXY": "1",
+        "HOME": user.home,
+        "USER": user.name,
+        "LOGNAME": user.name,
+        "LANG": "C.UTF-8",
+        "CLAUDE_SAFE_TASK": Path(task.path).name if task.in_place else task.name,
+    }

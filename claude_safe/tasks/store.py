@@ -1,0 +1,86 @@
+"""The data directory: every task's record, and the locks."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from claude_safe.errors import Error
+from claude_safe.system import locked
+from claude_safe.tasks import record
+from claude_safe.tasks.record import Task
+
+
+def slug(text: str, length: int) -> str:
+    return re.sub(r"[^a-zA-Z0-9]+", "-", text)[:length].strip("-").lower()
+
+
+def _identity(place: str) -> str:
+    return hashlib.sha256(os.fsencode(place)).hexdigest()
+
+
+def new_id(checkout: Path, repo: str) -> str:
+    return f"{slug(checkout.name, 10) or 'repo'}-{_identity(repo or str(checkout))[:4]}{os.urandom(4).hex()}"
+
+
+class Store:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.unreadable: dict[Path, Error] = {}
+
+    def prepare(self) -> None:
+        self.root.mkdir(parents=True, exist_ok=True)
+        for name in ("tasks", "trash", "run", "locks"):
+            (self.root / name).mkdir(mode=0o700, exist_ok=True)
+
+    def _load_all(self, shelf: str) -> list[Task]:
+        tasks = []
+        for directory in (self.root / shelf).glob("*"):
+            try:
+                tasks.append(record.load(directory))
+            except (FileNotFoundError, NotADirectoryError):  # coming or going just now
+                continue
+            except Error as error:  # one bad record must not hide the others
+                self.unreadable[directory] = error
+        return sorted(tasks, key=lambda task: task.created)
+
+    def tasks(self) -> list[Task]:
+        return self._load_all("tasks")
+
+    def trash(self) -> list[Task]:
+        return sorted(self._load_all("trash"), key=lambda task: task.removed)
+
+    def owner_of(self, path: Path) -> Task | None:
+        """The task in whose directory this path lies."""
+        for directory in (path, *path.parents):
+            if directory.parent in (self.root / "tasks", self.root / "trash"):
+                with suppress(FileNotFoundError):
+                    return record.load(directory)
+        return None
+
+
+def repo_lock(task: Task) -> AbstractContextManager[None]:
+    """For names, worktrees and the user's branches. Take it after the task's lock, never before."""
+    return locked(Path(task.data, "locks", _identity(task.repo or task.path)[:16]))
+
+
+@contextmanager
+def hold(task: Task, patience: float | None = None) -> Iterator[None]:
+    """Take the task's lock, and read its record again."""
+    with ExitStack() as stack:
+        phase = task.phase
+        try:
+            stack.enter_context(locked(task.directory / "lock", patience))
+            task.reload()
+        except FileNotFoundError:
+            raise Gone(task) from None
+        if task.phase != phase and (phase, task.phase) != ("creating", "ready"):
+            raise Gone(task)
+        yield
+
+
+class Gone(Error):
+    def __init__(self, task: Task) -> None:
+        super().__init__(f"Another command has just removed or restored '{task.name}'.", "See `claude-safe ls`.")

@@ -1,0 +1,109 @@
+"""The steps into and out of the trash. Each can be run again after a crash. The caller holds the task's lock."""
+
+import os
+import shutil
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from claude_safe.config.schema import Config
+from claude_safe.git import exchange, worktree
+from claude_safe.git.repo import checkout_of, is_being_rewritten
+from claude_safe.git.view import View
+from claude_safe.tasks import power
+from claude_safe.tasks.record import RECORD, Task
+from claude_safe.tasks.store import repo_lock
+
+
+def _views(task: Task) -> list[View]:
+    """Those whose repo is still there."""
+    return [view for view in task.views if (view.common / "objects").is_dir()]
+
+
+def _remove_sandbox(task: Task) -> None:
+    if task.runtime:
+        power.runtime_of(task).remove(task.id)
+    shutil.rmtree(task.run_dir, ignore_errors=True)
+    task.running = False
+
+
+def _kept_git_dir(task: Task, view: View) -> Path:
+    return task.directory / f"host-git-{view.number}"
+
+
+def _delete_branch(task: Task, view: View) -> None:
+    """Only one that we made, and that the user has not taken up elsewhere."""
+    git, ref = view.shared, f"refs/heads/{task.branch}"
+    tip, ours = git.commit(ref), task.owns_branch and git.commit(view.ref("agreed"))
+    if tip and ours and not checkout_of(git, task.branch) and not is_being_rewritten(view.common, task.branch):
+        git.update_refs([f"update {view.ref('branch')} {tip}", f"delete {ref} {tip}"])
+
+
+def put(task: Task) -> None:
+    """Finish `removing`."""
+    _remove_sandbox(task)
+    with repo_lock(task):
+        for view in _views(task) if not task.in_place else []:
+            if (view.git_dir / "gitdir").exists():
+                exchange.recover(view)
+                # Once git forgets the worktree, nothing else keeps what the user staged or checked out there.
+                held = {view.host.commit("HEAD"), view.host.ask("write-tree")} - {""}
+                view.shared.update_refs([view.pin(object_id) for object_id in held])
+            worktree.unregister(view, keep_at=_kept_git_dir(task, view))
+            if not view.number:
+                _delete_branch(task, view)
+    task.directory.rename(task.trash_dir)
+    task.phase = "removed"
+    task.save()
+
+
+def take(task: Task) -> None:
+    """Finish `restoring`. The caller holds the repo's lock too."""
+    task.directory.rename(task.live_dir)
+    for view in task.views if not task.in_place else []:
+        git = view.shared
+        if not view.number and not git.commit(f"refs/heads/{task.branch}"):
+            git.update_refs([f"create refs/heads/{task.branch} {git.commit(view.ref('branch')) or view.ref('agreed')}"])
+        worktree.reregister(view, _kept_git_dir(task, view))
+        if not view.number:
+            view.host("symbolic-ref", "HEAD", f"refs/heads/{task.branch}")
+    task.phase, task.removed, task.unmerged = "ready", 0, []
+    task.save()
+
+
+def reverse_creation(task: Task) -> None:
+    """No agent has run in it, so there is nothing to keep."""
+    if (task.live_dir / RECORD).exists():
+        _remove_sandbox(task)
+        with repo_lock(task):
+            for view in _views(task) if not task.in_place else []:
+                worktree.unregister(view)
+                if not view.number and view.shared.commit(f"refs/heads/{task.branch}") == view.shared.commit(
+                    view.ref("agreed")
+                ):
+                    _delete_branch(task, view)
+    purge(task, Config())
+
+
+def purge(task: Task, config: Config) -> None:
+    """Delete it for good. The record goes last, so that a purge which fails can be tried again."""
+    for view in _views(task):
+        view.unpin_all()
+    directory = task.directory
+    for child in directory.iterdir():
+        if child.is_dir() and not _delete_tree(child):
+            power.runtime_of(task).delete_files(child, config)
+    shutil.rmtree(directory)
+
+
+def _delete_tree(top: Path) -> bool:
+    shutil.rmtree(top, ignore_errors=True)
+    if top.exists():  # Go and others make directories read-only
+        with suppress(OSError):
+            top.chmod(stat.S_IRWXU)
+            for parent, names, _ in os.walk(top):
+                for path in (Path(parent, name) for name in names):
+                    if not path.is_symlink():
+                        path.chmod(stat.S_IRWXU)
+        shutil.rmtree(top, ignore_errors=True)
+    return not top.exists()

@@ -1,0 +1,141 @@
+"""A user's machine in miniature: a scratch home, a repo, and the installed CLI."""
+
+import json
+import os
+import platform
+import signal
+import subprocess
+from pathlib import Path
+
+from claude_safe import agents
+from claude_safe.agents import store
+from support.terminal import Terminal, eventually
+
+KEY = "sk-ant-dummy-the-real-key-0123456789"
+IMAGE = "claude-safe-test"
+
+
+class World:
+    def __init__(self, root, settings):
+        self.root = root
+        self.home = root / "home"
+        self.data = self.home / ".local/share/claude-safe"
+        self.config = self.home / ".config/claude-safe/config.toml"
+        self.terminals = []
+        self.env = {
+            "HOME": str(self.home),
+            "PATH": os.environ["PATH"],
+            "LANG": "C.UTF-8",
+            "TERM": "xterm-256color",
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "CLAUDE_SAFE_AGENT": "shell",
+            "PIP_NO_INDEX": "1",
+            "PIP_FIND_LINKS": f"{os.environ['LAB']}/wheels",
+            **settings,
+        }
+        self.home.mkdir()
+        identity = "[user]\nname = Test User\nemail = user@example.com\n"
+        (self.home / ".gitconfig").write_text(
+            f'{identity}[init]\ndefaultBranch = main\n[protocol "file"]\nallow = always\n'
+        )
+        self.repo = self.make_repo("app")
+
+    def make_repo(self, name, options=""):
+        path = self.home / name
+        path.mkdir(parents=True)
+        self.sh(f"git init -q {options}; echo one >a.txt; echo .env >.gitignore; git add .; git commit -qm first", path)
+        return path
+
+    def configure(self, text):
+        self.config.parent.mkdir(parents=True, exist_ok=True)
+        self.config.write_text(text)
+
+    def stand_in_for_claude(self):
+        """For tests of the login alone, which need not wait for the real program to be unpacked."""
+        program = store.location(self.data / "agents", agents.find("claude"), platform.machine()) / "bin/claude"
+        program.parent.mkdir(parents=True)
+        program.write_text("#!/bin/sh\nexec sleep 1000\n")
+        program.chmod(0o755)
+
+    def environment(self, changes=None):
+        return {name: value for name, value in {**self.env, **(changes or {})}.items() if value is not None}
+
+    def run(self, argv, cwd=None, env=None, stdin="", code=0):
+        options = {"capture_output": True, "text": True, "errors": "replace", "input": stdin}
+        done = subprocess.run(list(map(str, argv)), cwd=cwd or self.repo, env=self.environment(env), **options)
+        assert code is None or done.returncode == code, f"{argv} gave {done.returncode}\n{done.stdout}{done.stderr}"
+        return done
+
+    def sh(self, script, cwd=None):
+        """The user's own shell, on the host."""
+        return self.run(["sh", "-ec", script], cwd).stdout.strip()
+
+    def cli(self, *args, **options):
+        return self.run(["claude-safe", *args], **options)
+
+    def refused(self, *args, **options):
+        message = self.cli(*args, code=1, **options).stderr
+        assert "error: " in message and "bug in claude-safe" not in message, message
+        return message
+
+    def background(self, *args, **options):
+        pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        options = {"cwd": self.repo, "env": self.env, "start_new_session": True, **pipes, **options}
+        return subprocess.Popen(["claude-safe", *args], **options)
+
+    def terminal(self, *args, cwd=None, env=None, program="claude-safe", **size):
+        self.terminals.append(Terminal([program, *args], self.environment(env), cwd or self.repo, **size))
+        return self.terminals[-1]
+
+    def new(self, name="task", *args, **options):
+        self.cli("new", name, "-d", *args, **options)
+        return self.path(name, cwd=options.get("cwd"))
+
+    def path(self, name, cwd=None):
+        return Path(self.cli("path", name, cwd=cwd).stdout.strip())
+
+    def inside(self, script, name="task", **options):
+        """The agent's shell, in the sandbox."""
+        return self.cli("exec", name, "--", "sh", "-ec", script, **options).stdout.strip()
+
+    def commit_inside(self, file="b.txt", text="two", name="task", **options):
+        script = f"mkdir -p $(dirname {file}); echo {text} >{file}; git add -f {file}; git commit -qm 'Add {file}'"
+        return self.inside(f"{script}; git rev-parse HEAD", name, **options)
+
+    def tasks(self, *args, **options):
+        return {task["name"]: task for task in json.loads(self.cli("ls", "--json", *args, **options).stdout)}
+
+    def await_state(self, state, name="task"):
+        eventually(lambda: self.tasks()[name]["state"] == state, show=self.tasks)
+
+    def docker(self, *args):
+        return self.run(["docker", *args], cwd=self.root).stdout.strip()
+
+    def containers(self):
+        if "DOCKER_HOST" not in self.env:
+            return []
+        return self.docker("ps", "-aq", "--filter", f"label=claude-safe.data={self.data}").split()
+
+    def service_pids(self, part="(keeper|worker)"):
+        found = self.run(["pgrep", "-f", f"claude_safe.service.{part} {self.data}$"], cwd=self.root, code=None)
+        return [int(pid) for pid in found.stdout.split()]
+
+    def kill_service(self, part="(keeper|worker)"):
+        for pid in self.service_pids(part):
+            os.kill(pid, signal.SIGKILL)
+
+    def traces(self, repo=None):
+        """All that a task leaves, to compare before and after."""
+        git = "git for-each-ref; git worktree list --porcelain; cat $(git rev-parse --git-common-dir)/config"
+        kept = [path.name for shelf in ("tasks", "trash", "run") for path in self.data.glob(f"{shelf}/*-*")]
+        return self.sh(git, repo), kept, self.containers()
+
+    def close(self):
+        for terminal in self.terminals:
+            terminal.drop()
+        self.cli("stop", "--all", cwd=self.root, code=None)
+        self.kill_service()
+        if containers := self.containers():
+            self.docker("rm", "-f", *containers)
+        log = self.data / "service.log"
+        assert not log.exists() or "Traceback" not in log.read_text(), log.read_text()
