@@ -22,7 +22,7 @@ def test_the_host_is_out_of_sight(world):
     other = world.new("other")
     path = world.new(env={"MY_TOKEN": "private"})
     hidden = [world.home / "diary", world.repo, other, path.parent.parent / "task.json", world.data / "run"]
-    assert world.inside(f"ls -d {' '.join(map(str, hidden))} 2>/dev/null; echo $MY_TOKEN") == ""
+    assert world.inside(f"ls -d {' '.join(map(str, hidden))} 2>/dev/null || echo $MY_TOKEN") == ""
 
 
 @pytest.mark.also_as_root

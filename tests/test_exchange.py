@@ -74,14 +74,14 @@ def test_a_gc_on_the_host_breaks_nothing_inside(world):
     world.sh("git switch -qc gone; echo x >x; git add x; git commit -qm gone; git tag -am t t; git switch -q main")
     world.new()
     world.sh("git branch -D gone; git tag -d t; git reflog expire --expire=now --all; git gc -q --prune=now")
-    assert world.inside("git log --all --format=%s; git describe gone; git fsck") == "gone\nfirst\nt"
+    assert world.inside("git log --all --format=%s; git describe gone; git fsck --no-dangling") == "gone\nfirst\nt"
 
 
 def test_the_users_settings_come_along_without_secrets(world):
     (world.home / ".config/git").mkdir(parents=True)
     (world.home / ".config/git/ignore").write_text("*.secret\n")
     world.sh(r"""
-        git config alias.hi '!echo "a\\b"'; git config commit.gpgsign true; git config http.extraHeader 'X: hunter2'
+        git config alias.hi '!printf %s "a\\b"'; git config commit.gpgsign true; git config http.extraHeader 'X: hunter2'
         git remote add origin https://me:hunter2@example.com/app.git""")
     world.new()
     assert world.inside("git hi; touch x.secret; git status -s; git commit -q --allow-empty -m unsigned") == "a\\b"

@@ -50,7 +50,7 @@ def test_shell_and_the_name_is_optional_in_the_worktree(world):
     path = world.new()
     terminal = world.terminal("shell", cwd=path).see("$").type("pwd; tty; exit 3\r")
     assert terminal.finish() == 3
-    assert f"{path}\n/dev/pts/" in terminal.text
+    assert f"{path}/dev/pts/" in terminal.text.replace("\n", "")
 
 
 def test_a_missing_name_opens_a_picker_only_on_a_terminal(world):

@@ -8,7 +8,7 @@ from support.terminal import eventually
 
 WORK = {
     "1 commit": "git commit -q --allow-empty -m work",
-    "2 commits": "git switch -qc side; touch x; git add x; git commit -qm x; git commit -qm y --allow-empty; git switch -q -",
+    "2 commits": "git switch -qc side; for m in x y; do git commit -qm $m --allow-empty; done; git switch -q -",
     "1 stash": "echo x >>a.txt; git stash -q",
     "1 uncommitted file": "echo x >>a.txt",
     "2 uncommitted files": "touch x y",

@@ -29,6 +29,12 @@ class Hello(msgspec.Struct, frozen=True):
     pane: bool  # the agent's, which outlives the agent
     refusal: str
 
+    def check(self) -> None:
+        if self.refusal:
+            raise Error(
+                f"The sandbox is not safe to use: {self.refusal}.", "Check the engine's settings, or update it."
+            )
+
 
 class Unreachable(Error):
     def __init__(self, reason: object) -> None:
@@ -65,7 +71,7 @@ class Door:
         try:
             with closing(Wire(sockets.connect(self.path, self.patience))) as guest:
                 guest.send(wire.RUN, json.dumps({"argv": argv, "env": dict(env), "size": size}).encode())
-                _greeting(guest)
+                _greeting(guest).check()
                 yield guest
         except (ConnectionError, TimeoutError, FileNotFoundError, msgspec.DecodeError) as error:
             raise Unreachable(getattr(error, "strerror", None) or error) from None

@@ -71,7 +71,8 @@ def fill(task: Task, config: Config, spec: Spec, login: Login | None, tools: lis
 def write_agent(task: Task) -> None:
     """Before each launch of the agent, whose arguments may have changed."""
     agent, inbox = agents.find(task.agent), task.live_dir / "in"
-    script = f"#!/bin/sh\n{agent.script(_run(task))}\n"
+    # Ctrl-C is the agent's to handle, and must not end the shell that waits for it.
+    script = f"trap : INT QUIT\n{agent.script(_run(task))}\n"
     _write(inbox, {"agent.sh": script, **agent.inbox_files(_run(task))})
 
 

@@ -86,8 +86,7 @@ def _await_guest(task: Task, runtime: Runtime) -> Hello:
         log = runtime.log(task.id)
         if time.monotonic() > deadline or any("Error" in line for line in log) or not runtime.sandboxes().get(task.id):
             raise Error("The sandbox did not start.", "Correct what it reports, then try again.", log)
-    if hello.refusal:
-        raise Error(f"The sandbox is not safe to use: {hello.refusal}.", "Check the engine's settings, or update it.")
+    hello.check()
     return hello
 
 

@@ -1,0 +1,85 @@
+"""Times claude-safe beside the same steps by hand, interleaved. docs/benchmarks.md gives the method."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+from harness import IMAGE, Machine
+
+PEER = "the shell tool"
+# The same image, and none of its update checks or downloads.
+PEER_SETUP = f"""
+    mkdir -p ~/.config/claude-safe/repo/.git ~/.claude; echo {{}} >~/.claude.json
+    printf 'CLAUDE_SAFE_%s\\n' TEMPLATE={IMAGE} BUILD_INTERVAL=-1 VERSION_CHECK=false >~/.config/claude-safe/config"""
+
+
+def new_by_hand(name):
+    return f"""
+        git worktree add -q -b {name} ~/{name}
+        docker run -d --init --name {name} -v ~/{name}:/work -w /work {IMAGE} sleep infinity
+        docker exec -it {name} tmux new claude"""
+
+
+def lifecycle(machine, rounds, peer):
+    machine.use_repo("small", 500)
+    machine.sh("claude-safe new first -d")
+    machine.sh(PEER_SETUP)
+    for number in range(rounds):
+        hand, theirs = f"bench-hand{number}", f"peer{number}"
+        machine.time_to_screen("`new`", "ours", f"claude-safe new t{number}")
+        machine.time_to_screen("`new`", "by hand", new_by_hand(hand))
+        machine.time_to_screen("`start`, running", "ours", f"claude-safe start t{number}")
+        machine.time_to_screen("`start`, running", "by hand", f"docker exec -it {hand} tmux attach")
+        machine.time("`stop`", "ours", f"claude-safe stop t{number}")
+        machine.time("`stop`", "by hand", f"docker stop {hand}")
+        machine.sh(f"claude-safe start t{number} -d; docker start {hand}")
+        machine.time("`rm`", "ours", f"claude-safe rm t{number}")
+        machine.time("`rm`", "by hand", f"docker rm -f {hand}; git worktree remove ~/{hand}; git branch -D {hand}")
+        if peer:
+            machine.time_to_screen("`new`", PEER, f"{peer} new {theirs}")
+            machine.time_to_screen("`start`, running", PEER, f"{peer} start {theirs}")
+            machine.time("`ls`, one task", PEER, f"{peer} ls")
+            machine.time("`rm`", PEER, f"{peer} rm {theirs}", stdin="y\n")
+        machine.time("`ls`, one task", "ours", "claude-safe ls")
+    machine.sh("claude-safe rm first")
+
+
+def cold_start(machine, rounds, peer):
+    machine.use_repo("cold", 500)
+    for number in range(rounds):
+        machine.sh("while pgrep -f '[s]ervice.keeper '$HOME >/dev/null; do sleep 0.2; done")
+        machine.time_to_screen("`new`, starting the service", "ours", f"claude-safe new t{number}")
+        machine.time_to_screen("`new`, starting the service", "by hand", new_by_hand(f"bench-cold{number}"))
+        machine.sh(f"claude-safe rm t{number}; docker rm -f bench-cold{number}")
+
+
+def many_tasks(machine, rounds, peer):
+    machine.use_repo("many", 500)
+    for column, script in (("one task", "1"), ("ours", "$(seq 2 20)")):
+        machine.sh(f"for n in {script}; do claude-safe new t$n -d; done")
+        for _ in range(rounds * 2):
+            machine.time("`ls`, 20 tasks", column, "claude-safe ls")
+    machine.sh("claude-safe rm $(seq -f t%g 20)")
+
+
+SUITES = {suite.__name__: suite for suite in (lifecycle, cold_start, many_tasks)}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("suites", nargs="*", default=list(SUITES), help=", ".join(SUITES))
+    parser.add_argument("--rounds", type=int, default=10)
+    parser.add_argument("--peer", help="the path of the shell tool fastbytes/claude-safe")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as home:
+        machine = Machine(Path(home))
+        try:
+            for name in args.suites:
+                SUITES[name](machine, args.rounds, args.peer)
+        finally:
+            machine.sh(f"claude-safe stop --all; docker ps -aq --filter ancestor={IMAGE} | xargs -r docker rm -f")
+        machine.report()
+
+
+if __name__ == "__main__":
+    main()
