@@ -3,11 +3,13 @@
 import fcntl
 import os
 import signal
+import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, Any
 
 Say = Callable[[str], None]
 
@@ -20,11 +22,20 @@ def asset(name: str) -> Path:
     return PACKAGE / name if (PACKAGE / name).exists() else PACKAGE.parent / name
 
 
+def digest(*values: object) -> str:
+    """A short name for these values."""
+    import hashlib  # it loads OpenSSL, which `ls` can do without
+
+    return hashlib.sha256(ascii(values).encode()).hexdigest()[:32]
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     """After a crash or a full disk, the file holds either its old content or the new."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         with draft.open("xb") as file:
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
@@ -90,3 +101,15 @@ def meanwhile(job: Callable[[], object]) -> Iterator[None]:
             thread.join()
     if failures:
         raise failures[0]
+
+
+def detach(
+    argv: list[str], stdout: IO[Any], env: dict[str, str], stdin: int = subprocess.DEVNULL, keep: Sequence[int] = ()
+) -> subprocess.Popen[bytes]:
+    """Start a process that outlives this command and its terminal, with none of our signals blocked."""
+    before = signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    try:
+        streams: dict[str, Any] = {"stdin": stdin, "stdout": stdout, "stderr": stdout, "pass_fds": keep}
+        return subprocess.Popen(argv, env=env, cwd="/", start_new_session=True, **streams)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)

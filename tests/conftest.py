@@ -4,8 +4,9 @@ import shutil
 import pytest
 from hypothesis import settings
 
+from support import runtimes
 from support.model import Model
-from support.world import IMAGE, KEY, World
+from support.world import KEY, World
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 settings.load_profile("seeded")
@@ -16,14 +17,24 @@ def pytest_configure():
         raise pytest.UsageError("Run scripts/test: it keeps the tests away from your network and your logins.")
 
 
-def need(present, what):
-    if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not available")
+def pytest_generate_tests(metafunc):
+    """The contract: a test so marked runs on every runtime."""
+    if metafunc.definition.get_closest_marker("contract"):
+        names = runtimes.FOR_ROOT if os.getuid() == 0 else runtimes.ALL
+    elif marker := metafunc.definition.get_closest_marker("on"):
+        names = marker.args
+    else:
+        return
+    if "runtime" in metafunc.fixturenames:
+        # One worker runs each rootless engine.
+        marks = {name: [pytest.mark.xdist_group(name)] if name in runtimes.ROOTLESS else [] for name in names}
+        metafunc.parametrize("runtime", [pytest.param(name, marks=marks[name]) for name in names])
 
 
-def settings_for(runtime):
-    need(os.environ["LAB_DOCKER"], "Docker")
-    return {"DOCKER_HOST": os.environ["LAB_DOCKER"], "CLAUDE_SAFE_IMAGE": IMAGE}
+@pytest.fixture(scope="session")
+def engines():
+    with runtimes.Engines() as started:
+        yield started
 
 
 @pytest.fixture
@@ -32,8 +43,8 @@ def runtime():
 
 
 @pytest.fixture
-def world(tmp_path, runtime):
-    world = World(tmp_path, settings_for(runtime))
+def world(tmp_path, runtime, engines):
+    world = World(tmp_path, runtime, engines.settings_for(runtime))
     yield world
     world.close()
     shutil.rmtree(world.data / "agents", ignore_errors=True)  # 300 MB each

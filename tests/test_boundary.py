@@ -9,6 +9,7 @@ from support.terminal import eventually
 
 
 @pytest.mark.also_as_root
+@pytest.mark.contract
 def test_files_belong_to_the_user(world):
     path = world.new()
     world.commit_inside()
@@ -17,6 +18,7 @@ def test_files_belong_to_the_user(world):
 
 
 @pytest.mark.also_as_root
+@pytest.mark.contract
 def test_the_host_is_out_of_sight(world):
     (world.home / "diary").write_text("private")
     other = world.new("other")
@@ -26,6 +28,7 @@ def test_the_host_is_out_of_sight(world):
 
 
 @pytest.mark.also_as_root
+@pytest.mark.contract
 def test_nothing_that_git_does_inside_changes_the_host(world):
     world.sh("git branch keep; git tag v1")
     world.new()
@@ -36,7 +39,7 @@ def test_nothing_that_git_does_inside_changes_the_host(world):
         git branch -D keep; git branch -f main HEAD; git tag -d v1; git config core.pager evil
         d=$(git rev-parse --git-dir); mkdir -p $d/hooks; echo evil >$d/hooks/pre-commit
         git gc -q --prune=now; git fsck
-        for path in .git /claude-safe/in/x /claude-safe/gate/x /claude-safe/stores/0-0/objects/x; do
+        for path in .git /claude-safe/in/x /claude-safe/stores/0-0/objects/x; do
             if sh -c "echo x >$path" || sudo -n sh -c "echo x >$path"; then exit 1; fi
         done
         if mv .git moved || sudo -n umount .git; then exit 1; fi""")
@@ -58,6 +61,7 @@ def test_the_users_git_in_the_worktree_runs_nothing_of_the_agents(world):
     assert not sprung.exists()
 
 
+@pytest.mark.contract
 def test_there_is_no_network_but_the_gateway(world):
     world.new()
     assert world.inside("tail -n +3 /proc/net/dev | cut -d: -f1") == "lo"
@@ -70,19 +74,21 @@ def test_there_is_no_network_but_the_gateway(world):
             listener.accept()
 
 
+@pytest.mark.contract
 def test_the_host_follows_no_link_that_replaces_the_guests_socket(world):
     world.new()
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(world.root / "s"))
         listener.listen()
         world.cli("exec", "task", "--", "ln", "-sf", world.root / "s", "/claude-safe/door/door")
-        assert world.tasks()["task"]["problems"]
+        world.cli("exec", "task", "--", "true", code=1)
         world.cli("stop", "task")
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
 
 
+@pytest.mark.contract
 def test_a_link_in_place_of_a_mount_point_is_never_followed(world):
     world.new()
     (world.root / "victim").mkdir()
@@ -112,6 +118,7 @@ def test_text_from_a_sandbox_cannot_drive_the_terminal(world):
     assert "a\ufffd]0;evil\ufffd" in world.refused("merge", "task")
 
 
+@pytest.mark.on("docker", "podman", "rootless-docker")
 def test_sudo_can_be_turned_off(world):
     world.new("with")
     assert world.inside("sudo id -u", "with") == "0"

@@ -1,14 +1,18 @@
 """Git in two views."""
 
+import pytest
+
 from support.terminal import eventually
 
 
+@pytest.mark.contract
 def test_a_commit_reaches_the_host_unasked(world):
     path = world.new("task", "echo two >b.txt; git add .; git commit -qm unasked")
     eventually(lambda: world.sh("git log -1 --format=%s,%an task") == "unasked,Test User")
     eventually(lambda: world.sh("git status --short", path) == "")
 
 
+@pytest.mark.contract
 def test_a_commit_on_the_host_reaches_the_sandbox_unasked(world):
     path = world.new(
         "task", "until git log --oneline | grep -q mine; do sleep 0.1; done; git status -s >~/s; touch seen"
@@ -81,7 +85,8 @@ def test_the_users_settings_come_along_without_secrets(world):
     (world.home / ".config/git").mkdir(parents=True)
     (world.home / ".config/git/ignore").write_text("*.secret\n")
     world.sh(r"""
-        git config alias.hi '!printf %s "a\\b"'; git config commit.gpgsign true; git config http.extraHeader 'X: hunter2'
+        git config alias.hi '!printf %s "a\\b"'; git config commit.gpgsign true
+        git config http.extraHeader 'X: hunter2'
         git remote add origin https://me:hunter2@example.com/app.git""")
     world.new()
     assert world.inside("git hi; touch x.secret; git status -s; git commit -q --allow-empty -m unsigned") == "a\\b"

@@ -65,6 +65,7 @@ def keyed(world, model):
     return world
 
 
+@pytest.mark.contract
 def test_public_addresses_are_reached_on_80_and_443_only(world, serve):
     public = f"93.184.216.{NUMBER}"
     serve(public, 80), serve(public, 443, tls=True)
@@ -127,6 +128,7 @@ def test_a_task_without_a_key_cannot_use_anothers(keyed, model):
     assert model.requests == []
 
 
+@pytest.mark.contract
 def test_answers_are_streamed(keyed, model):
     keyed.new("task", "-a", "claude")
     model.flowing.clear()
@@ -136,6 +138,7 @@ def test_answers_are_streamed(keyed, model):
     assert "message_stop" in run.stdout.read()
 
 
+@pytest.mark.contract
 def test_a_killed_worker_comes_back_with_the_keys(keyed, model):
     keyed.new("task", "-a", "claude")
     keyed.inside(ASK)
@@ -144,6 +147,7 @@ def test_a_killed_worker_comes_back_with_the_keys(keyed, model):
     assert model.requests[-1].headers["x-api-key"] == KEY
 
 
+@pytest.mark.contract
 def test_a_lost_service_is_reported_and_start_brings_it_back(keyed, model):
     keyed.new("task", "-a", "claude")
     keyed.kill_service()

@@ -26,6 +26,7 @@ def test_commits_go_on_the_users_branch_without_what_they_staged(world):
     )
 
 
+@pytest.mark.contract
 def test_the_agent_sees_a_git_dir_of_its_own(world):
     world.sh("git branch keep")
     world.cli("-d")
@@ -100,6 +101,7 @@ def test_the_snapshot_brings_back_the_files_as_they_were(world):
     assert not (world.repo / "a.txt").exists()
 
 
+@pytest.mark.contract
 def test_env_files_are_masked_and_hooks_are_read_only(world):
     world.sh("""
         mkdir -p api tools/hooks; echo example >.env.example; touch tools/hooks/pre-push; git add .; git commit -qm x
@@ -115,7 +117,7 @@ def test_leaving_lists_changed_files_that_the_host_runs(world):
     terminal = world.terminal().see("$")
     world.inside("mkdir .vscode; touch .envrc .vscode/tasks.json plain.txt", ".")
     terminal.detach()
-    assert "  .envrc\n  .vscode/tasks.json\nCome back" in terminal.text
+    assert "  .envrc\n  .vscode/tasks.json\nLeft" in terminal.text
 
 
 def test_a_plain_directory_has_no_snapshot_and_its_git_is_never_trusted(world):
@@ -139,6 +141,7 @@ def test_it_is_refused_in_home_and_above(world):
     assert not world.data.exists()
 
 
+@pytest.mark.contract
 def test_raw_runs_beside_the_others_and_removes_itself(world):
     world.cli("-d")
     script = "cat; echo x >x; git add x; git commit -qm raw; test -z $TMUX; exit 9"

@@ -7,6 +7,7 @@ import pytest
 from support.terminal import eventually
 
 
+@pytest.mark.contract
 def test_start_shows_the_same_screen_after_dropped_connections(world):
     world.terminal("new", "task", "echo the answer is $((6 * 7))").see("the answer is 42").drop()
     for _ in range(5):
@@ -14,6 +15,7 @@ def test_start_shows_the_same_screen_after_dropped_connections(world):
     eventually(lambda: world.inside("tmux list-clients") == "")
 
 
+@pytest.mark.contract
 def test_stop_keeps_everything_and_start_does_not_replay_the_prompt(world):
     path = world.new("task", "echo ran >>log")
     world.await_state("idle")
@@ -38,6 +40,7 @@ def test_what_was_installed_survives_a_change_of_config(world):
     assert world.docker("images", "-q", kept) == ""
 
 
+@pytest.mark.contract
 def test_exec_carries_input_output_and_status(world):
     world.new()
     done = world.cli("exec", "task", "--", "sh", "-c", "cat; echo err >&2; exit 7", stdin="x" * 5_000_000, code=7)
@@ -60,6 +63,7 @@ def test_a_missing_name_opens_a_picker_only_on_a_terminal(world):
     world.terminal("start").see("Which task?").type("\x1b[B\r").see("second task")
 
 
+@pytest.mark.contract
 def test_ctrl_c_in_the_agent_leaves_its_output_and_a_shell(world):
     terminal = world.terminal("new", "task", "echo some output; sleep 100").see("some output").type("\x03")
     terminal.see("$").type("exit\r").see("The agent ended").see("some output")
@@ -68,12 +72,14 @@ def test_ctrl_c_in_the_agent_leaves_its_output_and_a_shell(world):
     world.await_state("idle")
 
 
+@pytest.mark.contract
 def test_orphans_are_reaped(world):
     world.new()
     world.inside("for n in $(seq 200); do (true &); done")
     eventually(lambda: "Z" not in world.inside("ps -eo stat="))
 
 
+@pytest.mark.contract
 def test_the_guest_comes_back_after_pkill(world):
     world.new("task", "sleep 1000")
     world.cli("exec", "task", "--", "pkill", "python", code=None)
@@ -81,11 +87,12 @@ def test_the_guest_comes_back_after_pkill(world):
     world.await_state("working")
 
 
+@pytest.mark.contract
 def test_after_a_reboot_the_state_is_true_and_start_repairs_it(world):
     world.new()
     world.inside("touch $(git rev-parse --git-dir)/index.lock")
     world.kill_service()
-    world.docker("kill", *world.containers())
+    world.kill_sandboxes()
     assert (world.tasks()["task"]["state"], world.tasks()["task"]["problems"]) == ("stopped", ["interrupted"])
     world.cli("start", "task", "-d")
     assert world.tasks()["task"]["problems"] == []
@@ -108,6 +115,7 @@ def test_a_hung_sandbox_can_be_listed_and_stopped(world):
     assert world.docker("inspect", "--format={{.State.Running}}", *world.containers()) == "false"
 
 
+@pytest.mark.on("docker", "bubblewrap")
 def test_twenty_rounds_leave_only_the_trash_and_the_service_ends(world):
     before = world.sh("git branch; git worktree list; cat .git/config")
     for _ in range(20):
@@ -118,9 +126,10 @@ def test_twenty_rounds_leave_only_the_trash_and_the_service_ends(world):
     eventually(lambda: not world.service_pids())
 
 
+@pytest.mark.contract
 def test_the_terminal_is_restored_when_the_sandbox_dies(world):
     terminal = world.terminal("-c", "claude-safe new task; echo status $?; sleep 100", program="sh").see("Ctrl-b d")
-    world.docker("kill", *world.containers())
+    world.kill_sandboxes()
     terminal.see("status 1")
     assert termios.tcgetattr(terminal.child.child_fd)[3] & termios.ECHO
     assert terminal.output.rindex(b"\x1b[?1049l") > terminal.output.rindex(b"\x1b[?1049h")

@@ -17,6 +17,7 @@ def claude(world, model):
 
 
 @pytest.mark.also_as_root
+@pytest.mark.contract
 def test_from_new_to_merge(claude, model):
     prompt = f"fix the JWT refresh race\nRUN: {EDIT}"
     terminal = claude.terminal("new", "fix-auth", prompt).see("The mock is done", 90)

@@ -5,7 +5,12 @@ from claude_safe.agents.claude import Claude
 from claude_safe.agents.shell import Shell
 from claude_safe.errors import Error, suggest
 
+DEFAULT = "claude"
 AGENTS: dict[str, Agent] = {agent.name: agent for agent in (Claude(), Shell())}
+
+
+def programs() -> list[str]:
+    return [agent.program for agent in AGENTS.values() if agent.program]
 
 
 def find(name: str) -> Agent:

@@ -39,6 +39,7 @@ class Agent(Protocol):
     name: str
     program: str  # empty when there is nothing to install
     version: str
+    key_variable: str
     login_hint: str
 
     def login(self, environ: Mapping[str, str]) -> Login | None:

@@ -35,6 +35,7 @@ HOOKS = {
 class Claude:
     name = program = "claude"
     version = "0.2.205"  # of the maker's wheel, which holds Claude Code 2.1.358
+    key_variable = "ANTHROPIC_API_KEY"
     login_hint = f"Export ANTHROPIC_API_KEY, or for a subscription {SUBSCRIPTION} from `claude setup-token`."
 
     def login(self, environ: Mapping[str, str]) -> Login | None:

@@ -9,7 +9,7 @@ from claude_safe.agents.base import PROMPT, Login, Run, set_state
 
 class Shell:
     name = "shell"
-    program = version = login_hint = ""
+    program = version = key_variable = login_hint = ""
 
     def login(self, environ: Mapping[str, str]) -> Login:
         return Login("none needed")

@@ -14,8 +14,11 @@ def location(store: Path, agent: Agent, machine: str) -> Path:
     return store / f"{agent.name}-{agent.version}-{machine}"
 
 
-def ensure(store: Path, agent: Agent, machine: str, say: Say) -> Path:
-    """The agent's directory. It appears whole or not at all."""
+def provide(data: Path, agent: Agent, present: tuple[str, ...], machine: str, say: Say) -> Path | None:
+    """The agent's directory, unless its program is `present` in the sandbox. It appears whole or not at all."""
+    if not agent.program or agent.program in present:
+        return None
+    store = data / "agents"
     directory = location(store, agent, machine)
     if directory.exists():
         return directory

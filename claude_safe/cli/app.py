@@ -7,6 +7,7 @@ import typer
 from typer.core import TyperGroup
 
 from claude_safe.cli import launch
+from claude_safe.cli.common import TYPER
 
 # Each command's module and function. Only the one that runs is loaded.
 COMMANDS = {
@@ -21,8 +22,13 @@ COMMANDS = {
     "shell": "drive:shell",
     "exec": "drive:execute",
     "merge": "land:merge",
+    "config": "settings:config",
+    "trust": "settings:trust",
+    "doctor": "upkeep:doctor",
+    "install": "upkeep:install",
+    "uninstall": "upkeep:uninstall",
+    "completion": "upkeep:completion",
 }
-SETTINGS: dict[str, Any] = {"rich_markup_mode": None, "pretty_exceptions_enable": False}
 
 
 class Commands(TyperGroup):
@@ -36,7 +42,7 @@ class Commands(TyperGroup):
         found = getattr(importlib.import_module(f"claude_safe.cli.{module}"), name)
         if isinstance(found, typer.Typer):
             return typer.main.get_group(found)
-        single = typer.Typer(add_completion=False, **SETTINGS)
+        single = typer.Typer(add_completion=False, **TYPER)
         single.command(cmd_name)(found)
         return typer.main.get_command(single)
 
@@ -51,11 +57,12 @@ class Commands(TyperGroup):
 
 
 def run(args: list[str]) -> None:
+    typer.completion.completion_init()  # type: ignore[attr-defined]
     app = typer.Typer(
         cls=Commands,
         add_completion=False,
         context_settings={"help_option_names": ["-h", "--help"]},
-        **SETTINGS,
+        **TYPER,
     )
     app.callback(invoke_without_command=True)(launch.in_place)
     # The parser would mix the words after `--` with our own arguments.

@@ -1,6 +1,7 @@
 """What several commands share."""
 
-from typing import TYPE_CHECKING, Annotated
+import shlex
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -8,6 +9,10 @@ from claude_safe.cli import output
 
 if TYPE_CHECKING:
     from claude_safe.tasks.context import Context
+
+
+# Rich would triple the time of --help.
+TYPER: dict[str, Any] = {"rich_markup_mode": None, "pretty_exceptions_enable": False}
 
 
 def context(settled: bool = True, lenient: bool = False) -> "Context":
@@ -25,14 +30,15 @@ def context(settled: bool = True, lenient: bool = False) -> "Context":
 def _task_names(incomplete: str) -> list[str]:
     from claude_safe.tasks.context import open_context
 
-    return [
-        task.name for task in open_context(lambda text: None, lenient=True).tasks() if task.name.startswith(incomplete)
-    ]
+    names = [task.name for task in open_context(lambda text: None, lenient=True).tasks()]
+    return [name for name in names if shlex.quote(name) == name or name.isalnum()]  # shells would expand the rest
 
 
 _NAME_HELP = "The task. Inside its worktree you can leave it out."
 Name = Annotated[str | None, typer.Argument(help=_NAME_HELP, show_default=False, autocompletion=_task_names)]
 Names = Annotated[list[str] | None, typer.Argument(help=_NAME_HELP, show_default=False, autocompletion=_task_names)]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would be done.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Detach = Annotated[bool, typer.Option("--detach", "-d", help="Return once the agent is running.")]
 AgentName = Annotated[str | None, typer.Option("--agent", "-a", help="claude or shell.", show_default=False)]

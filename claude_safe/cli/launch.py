@@ -9,7 +9,7 @@ import typer
 
 from claude_safe import __version__
 from claude_safe.cli import ask, output
-from claude_safe.cli.common import AgentName, Detach, Name, after_dashes, context
+from claude_safe.cli.common import AgentName, Detach, DryRun, Name, after_dashes, context
 from claude_safe.errors import Error
 
 if TYPE_CHECKING:
@@ -24,6 +24,7 @@ def in_place(
     raw: Annotated[bool, typer.Option("--raw", help="Use a disposable sandbox without tmux.")] = False,
     dangerous: Annotated[bool, typer.Option("--dangerous", help="Skip the agent's permission prompts.")] = False,
     detach: Detach = False,
+    dry_run: DryRun = False,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
     """Run coding agents unattended and in parallel, each in its own sandbox and git worktree.
@@ -41,16 +42,19 @@ def in_place(
         output.line(f"claude-safe {__version__}")
         raise typer.Exit
     if click.invoked_subcommand:
-        if agent or raw or dangerous or detach:
+        if agent or raw or dangerous or detach or dry_run:
             click.fail(f"Options go after '{click.invoked_subcommand}'. --raw and --dangerous take no command.")
         if after_dashes(click) and click.invoked_subcommand not in ("new", "exec", "diff"):
             click.fail(f"'{click.invoked_subcommand}' takes nothing after '--'.")
         return
     from claude_safe.tasks import launch
-    from claude_safe.tasks.create import Options
+    from claude_safe.tasks.create import Options, plan_in_place
 
-    ctx, options = context(), Options(agent, after_dashes(click), dangerous=dangerous)
-    if raw:
+    ctx, options = context(settled=not dry_run), Options(agent, after_dashes(click), dangerous=dangerous)
+    if dry_run:
+        existing = None if raw else ctx.here or ctx.in_place_task()
+        _preview(ctx, existing or plan_in_place(ctx, options, raw).task)
+    elif raw:
         _run_raw(ctx, options)
     else:
         _join(launch.in_place(ctx, options), detach)
@@ -73,6 +77,7 @@ def new(
     start_at: Annotated[str | None, typer.Option("--from", metavar="REF", help="Start here, not at HEAD.")] = None,
     prompt_file: Annotated[str | None, typer.Option(metavar="FILE", help="Read the prompt; - is stdin.")] = None,
     detach: Detach = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Start an agent on a new branch, in its own sandbox.
 
@@ -87,10 +92,28 @@ def new(
 
     if prompt and prompt_file:
         click.fail("Give a prompt or --prompt-file, not both.")
-    ctx = context()
+    ctx = context(settled=not dry_run)
     text = _read_prompt(prompt_file, create.MAX_PROMPT + 1) if prompt_file else os.fsencode(prompt)
     plan = create.plan_worktree(ctx, name, start_at, create.Options(agent, after_dashes(click), text))
-    _join(create.create(ctx, plan), detach)
+    if dry_run:
+        _preview(ctx, plan.task)
+    else:
+        _join(create.create(ctx, plan), detach)
+
+
+def _preview(ctx: "Context", task: "Task") -> None:
+    from claude_safe.tasks.preview import preview
+
+    found = preview(ctx, task)
+    for name, value in found.facts.items():
+        output.line(f"{name + ':':<20}{value}")
+    output.line("mounts:")
+    for mount in found.mounts:
+        source = f" from {mount.source}" * (mount.source != mount.target)
+        output.line(f"  {'rw' if mount.writable else 'ro'} {mount.target}{source}")
+    output.line("environment:")
+    for name, value in found.env.items():
+        output.line(f"  {name}={value}")
 
 
 def _read_prompt(source: str, most: int) -> bytes:
@@ -107,7 +130,7 @@ def _read_prompt(source: str, most: int) -> bytes:
     return text.replace("\r\n", "\n").encode()
 
 
-def start(name: Name = None, detach: Detach = False) -> None:
+def start(name: Name = None, detach: Detach = False, dry_run: DryRun = False) -> None:
     """Attach to a task. A stopped one resumes its conversation.
 
     \b
@@ -116,20 +139,23 @@ def start(name: Name = None, detach: Detach = False) -> None:
     """
     from claude_safe.tasks import start
 
-    ctx = context()
+    ctx = context(settled=not dry_run)
     task = ask.which_task(ctx, name)
-    start.start(ctx, task)
-    _join(task, detach)
+    if dry_run:
+        _preview(ctx, task)
+    else:
+        start.start(ctx, task)
+        _join(task, detach)
 
 
-def attach(name: Name = None, detach: Detach = False) -> None:
+def attach(name: Name = None, detach: Detach = False, dry_run: DryRun = False) -> None:
     """The same as start.
 
     \b
     Example:
       claude-safe attach fix-auth
     """
-    start(name, detach)
+    start(name, detach, dry_run)
 
 
 def _join(task: "Task", detach: bool) -> None:
@@ -141,7 +167,7 @@ def _join(task: "Task", detach: bool) -> None:
         return
     start.attach(task)
     _report_aftermath(task)
-    output.note(f"Come back with: {again}")
+    output.note(f"Left {task.label}, which is in {task.runtime}. Come back with: {again}")
 
 
 def _report_aftermath(task: "Task") -> None:

@@ -9,15 +9,6 @@ from claude_safe.cli.common import Json, Name, context
 from claude_safe.text import age
 
 COLOURS = {"working": "green", "waiting": "yellow", "idle": "cyan", "exited": "red"}
-HINTS = {
-    "interrupted": "it was cut short, as by a reboot; `claude-safe start NAME` goes on",
-    "no-gateway": "the host service has ended; `claude-safe start NAME` brings it back",
-    "needs-auth": "the service lacks its key; export it, then `claude-safe start NAME`",
-    "diverged": "both you and the agent have committed on its branch",
-    "held": "commits wait until git has finished on the other side",
-    "exchange-failed": "its commits did not reach the host; `claude-safe merge NAME` tells why",
-    "commits-saved": "commits could not go on your branch; `git for-each-ref refs/claude-safe/saved` has them",
-}
 
 
 def ls(
@@ -42,8 +33,8 @@ def ls(
         is_mixed = any(row.checkout != str(ctx.checkout) for row in rows)
         cells = [(r.name, r.state, r.agent, age(r.created), r.checkout * is_mixed, ", ".join(r.problems)) for r in rows]
         output.table(("NAME", "STATE", "AGENT", "AGE", "CHECKOUT", "PROBLEMS"), cells, COLOURS)
-        for problem in sorted({problem for row in rows for problem in row.problems} & set(HINTS)):
-            output.note(f"{problem}: {HINTS[problem]}.")
+        for problem in sorted({problem for row in rows for problem in row.problems} & set(listing.PROBLEMS)):
+            output.note(f"{problem}: {listing.PROBLEMS[problem]}")
     for error in ctx.store.unreadable.values():
         output.note(f"{error.cause} {error.remedy}", colour="yellow")
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from claude_safe.cli import ask, output
-from claude_safe.cli.common import Json, Names, context
+from claude_safe.cli.common import DryRun, Json, Names, context
 from claude_safe.text import age
 
 if TYPE_CHECKING:
@@ -52,6 +52,7 @@ def stop(
 def rm(
     names: Names = None,
     force: Annotated[bool, typer.Option("--force", "-f", help="Do not ask about unmerged work.")] = False,
+    dry_run: DryRun = False,
 ) -> None:
     """Move tasks to the trash, with their branches.
 
@@ -59,9 +60,15 @@ def rm(
     Example:
       claude-safe rm fix-auth add-tests
     """
-    ctx = context()
+    from claude_safe.tasks import remove
+
+    ctx = context(settled=not dry_run)
     for task in _chosen(ctx, names):
-        remove_one(ctx, task, force)
+        if dry_run:
+            work = ", ".join(remove.survey(ctx, task)) or "no unmerged work"
+            output.line(f"Would move {task.label} to the trash, with {work}.")
+        else:
+            remove_one(ctx, task, force)
 
 
 def remove_one(ctx: "Context", task: "Task", force: bool) -> None:

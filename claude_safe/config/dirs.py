@@ -9,6 +9,11 @@ def _xdg(variable: str, default: str) -> Path:
     return Path(value) if os.path.isabs(value) else Path.home() / default
 
 
+def expand(setting: str) -> Path:
+    """A path from a config file. A relative one starts at the home directory."""
+    return Path.home() / os.path.expanduser(setting)
+
+
 def config_home() -> Path:
     return _xdg("XDG_CONFIG_HOME", ".config")
 

@@ -8,11 +8,13 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import msgspec
 
-from claude_safe.config import dirs
+from claude_safe.config import dirs, trust
 from claude_safe.config.schema import Config, Setting, settings
 from claude_safe.errors import Error, suggest
 
 MAX_BYTES = 256 * 1024
+REPO_FILE = ".claude-safe.toml"
+ENVIRONMENT = "environment"
 Values = dict[str, Any]
 
 
@@ -21,17 +23,39 @@ class Layer(NamedTuple):
     values: Values
 
 
-def load(checkout: Path | None = None, lenient: bool = False) -> Config:
-    """`lenient` skips a layer that is broken."""
-    layers = []
-    for read_layer in (user_layer, environment_layer):
-        with suppress(*([Error, OSError] if lenient else [])):
-            layers.append(read_layer())
-    return combine(layers)
+class Stack(NamedTuple):
+    layers: list[Layer]
+    requests: Values  # what the repo asks for that needs trust
+    is_trusted: bool
+
+    @property
+    def config(self) -> Config:
+        return _combine(self.layers)
+
+    def source_of(self, key: str) -> str:
+        source = next((layer.source for layer in reversed(self.layers) if key in layer.values), "default")
+        return settings()[key].variable if source == ENVIRONMENT else source
 
 
-def combine(layers: list[Layer]) -> Config:
+def load(checkout: Path | None = None, lenient: bool = False) -> Stack:
+    """`lenient` keeps what it can of a broken layer, since a lost data_dir would hide every task."""
+    user = Layer(str(dirs.user_file()), read(dirs.user_file(), lenient))
+    environment = Layer(ENVIRONMENT, _from_environment(lenient))
+    if not checkout:
+        return Stack([user, environment], {}, True)
+    own = read(checkout / REPO_FILE, lenient, in_repo=True)
+    requests = {key: value for key, value in own.items() if settings()[key].repo == "trusted"}
+    is_trusted = not requests or trust.is_granted(_combine([user, environment]).data_path, checkout, requests)
+    applied = {key: value for key, value in own.items() if is_trusted or key not in requests}
+    return Stack([user, Layer(str(checkout / REPO_FILE), applied), environment], requests, is_trusted)
+
+
+def _combine(layers: list[Layer]) -> Config:
     return msgspec.convert(nest({k: v for layer in layers for k, v in layer.values.items()}), Config)
+
+
+def _tolerating(lenient: bool) -> suppress:
+    return suppress(*([Error] if lenient else []))
 
 
 def nest(values: Values) -> Values:
@@ -43,38 +67,58 @@ def nest(values: Values) -> Values:
     return tables
 
 
-def user_layer() -> Layer:
-    return Layer(str(dirs.user_file()), read(dirs.user_file()))
-
-
-def environment_layer() -> Layer:
-    given = [setting for setting in settings().values() if os.environ.get(setting.variable)]
-    return Layer("environment", {s.key: from_text(s, os.environ[s.variable], s.variable) for s in given})
+def _from_environment(lenient: bool) -> Values:
+    values = {}
+    if any(name.startswith("CLAUDE_SAFE_") for name in os.environ):
+        for setting in settings().values():
+            if text := os.environ.get(setting.variable):
+                with _tolerating(lenient):
+                    values[setting.key] = from_text(setting, text, setting.variable)
+    return values
 
 
 def read_text(path: Path) -> str:
     """A file that the user wrote. A missing one is empty; one that cannot be read is an error."""
-    if not os.path.lexists(path):
-        return ""
-    if not path.is_file() or path.stat().st_size > MAX_BYTES:
-        raise Error(f"{path} is not a plain file of at most {MAX_BYTES // 1024} KiB.", "Replace or remove it.")
     try:
+        path.lstat()
+        if not path.is_file() or path.stat().st_size > MAX_BYTES:
+            raise Error(f"{path} is not a plain file of at most {MAX_BYTES // 1024} KiB.", "Replace or remove it.")
         return path.read_text(encoding="utf-8-sig")
+    except (FileNotFoundError, NotADirectoryError):
+        return ""
     except UnicodeDecodeError:
         raise Error(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
+    except OSError as error:
+        raise Error(f"{path} cannot be read: {error.strerror}.", "Correct its permissions.") from None
 
 
-def read(path: Path) -> Values:
-    text = read_text(path)
+def read(path: Path, lenient: bool = False, in_repo: bool = False) -> Values:
+    tables, values = {}, {}
+    with _tolerating(lenient):
+        if in_repo:
+            refuse_link(path)
+        tables = parse(path, read_text(path))
+    for key, value in _flatten(tables):
+        with _tolerating(lenient):
+            values[key] = _checked(find(key, str(path), in_repo), value, str(path))
+    return values
+
+
+def refuse_link(path: Path) -> None:
+    """A repo's file must not make us read or write one of the host's."""
+    if path.is_symlink():
+        raise Error(f"{path} is a symbolic link.", "Replace it with the file itself.")
+
+
+def parse(path: Path, text: str) -> Values:
     if not text:
         return {}
     import tomllib
 
     try:
-        tables = tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        return tomllib.loads(text)
+    except (ValueError, RecursionError) as error:
         raise Error(f"{path} is not valid TOML: {error}.", "Correct it with `claude-safe config edit`.") from None
-    return {key: _checked(find(key, str(path)), value, str(path)) for key, value in _flatten(tables)}
 
 
 def _flatten(tables: Values) -> Iterator[tuple[str, Any]]:
@@ -85,7 +129,7 @@ def _flatten(tables: Values) -> Iterator[tuple[str, Any]]:
             yield key, value
 
 
-def find(key: str, source: str = "") -> Setting:
+def find(key: str, source: str = "", in_repo: bool = False) -> Setting:
     if key not in settings():
         # A top-level key written below a table's header lands in that table.
         name = key.rpartition(".")[2]
@@ -93,6 +137,8 @@ def find(key: str, source: str = "") -> Setting:
         if name in settings():
             remedy = f"Move '{name}' above the first [table]."
         raise Error(f"{source}{': ' if source else ''}there is no setting '{key}'.", remedy)
+    if in_repo and settings()[key].repo == "never":
+        raise Error(f"{source}: a repo cannot set '{key}'.", f"Move it to {dirs.user_file()}.")
     return settings()[key]
 
 

@@ -24,10 +24,21 @@ class Limits(Struct, frozen=True):
     cpus: Annotated[float, _about("Cores per container. 0 is no limit.", "trusted", ge=0, le=4096)] = 0.0
 
 
+class Bubblewrap(Struct, frozen=True):
+    toolchains: Annotated[
+        tuple[str, ...],
+        _about(
+            'Directories that bubblewrap shows read-only, such as ["~/.nvm", "~/.rustup", "~/.cargo/bin"].', "trusted"
+        ),
+    ] = ()
+
+
 class Config(Struct, frozen=True):
     runtime: Annotated[
-        Literal["auto", "docker"],
-        _about("Where new tasks run.", "trusted"),
+        Literal["auto", "docker", "podman", "bubblewrap"],
+        _about(
+            "Where new tasks run: docker, podman or bubblewrap. auto takes the first of these that works.", "trusted"
+        ),
     ] = "auto"
     image: Annotated[
         str,
@@ -39,13 +50,17 @@ class Config(Struct, frozen=True):
         str,
         _about("Where tasks and the trash live. Empty is ~/.local/share/claude-safe.", "never"),
     ] = ""
-    tmux_conf: Annotated[str, _about("A tmux.conf of your own, read after ours.", "trusted")] = ""
+    tmux_conf: Annotated[str, _about("A tmux.conf of your own, read after ours.", "never")] = ""
+    tunnel: Annotated[
+        bool,
+        _about("Reach containers through the engine's exec, as is always done when it runs in a VM.", "trusted"),
+    ] = False
     limits: Limits = field(default_factory=Limits)
+    bubblewrap: Bubblewrap = field(default_factory=Bubblewrap)
 
     @property
     def data_path(self) -> Path:
-        chosen = Path.home() / Path(self.data_dir).expanduser()
-        return (chosen if self.data_dir else dirs.data_home() / "claude-safe").resolve()
+        return (dirs.expand(self.data_dir) if self.data_dir else dirs.data_home() / "claude-safe").resolve()
 
 
 class Setting(NamedTuple):

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from claude_safe import packages
 from claude_safe.errors import Error
 from claude_safe.git.run import Git, GitError, on_host
 
@@ -44,7 +45,7 @@ def discover(directory: Path) -> Repo | None:
     try:
         done = Git(directory).attempt("rev-parse", *questions, env={"LC_ALL": "C"})
     except FileNotFoundError:
-        raise Error("git is not installed.", "Install git 2.38 or newer.") from None
+        raise Error("git is not installed.", packages.remedy(["git"])) from None
     paths = [Path(line) for line in os.fsdecode(done.stdout).splitlines()]
     if len(paths) >= 2:
         return Repo(paths[0], paths[1], paths[2] if len(paths) > 2 else None)

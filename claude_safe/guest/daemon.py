@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 import socket
+import sys
 
 from . import boundary, door, layout, relay, sockets, status, user
 
@@ -12,10 +13,13 @@ from . import boundary, door, layout, relay, sockets, status, user
 def main() -> None:
     with open(f"{layout.INBOX}/brief.json", encoding="utf-8") as file:
         brief = json.load(file)
-    refusal = boundary.fault(brief["mounts"], brief["present"])
+    first_start = not os.path.lexists(layout.PYTHON)
+    # Once the agent has run, it may have deleted any file.
+    refusal = boundary.fault(brief["mounts"], brief["present"] if first_start else [])
     user.become(**brief["user"])
-    first_start = not os.path.isdir(layout.LIVE)
-    os.makedirs(layout.LIVE, exist_ok=True)
+    if first_start:
+        os.makedirs(layout.LIVE, exist_ok=True)
+        os.symlink(sys.executable, layout.PYTHON)
     if not refusal:
         os.chdir(brief["directory"])
         _set_environment(brief["env"], brief["path"])

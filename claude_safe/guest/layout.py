@@ -11,12 +11,13 @@ AGENTS = "/claude-safe/agents"  # read-only: the agent store
 LIVE = "/dev/shm/claude-safe"
 STATE = f"{LIVE}/state"
 PANE_PID = f"{LIVE}/pane"
+PYTHON = f"{LIVE}/python3"  # the guest's own, whatever a project puts first on PATH
 
 RELAY_PORT = 47128
 RELAY_URL = f"http://127.0.0.1:{RELAY_PORT}"
 
 
-def python(module: str) -> list[str]:
+def python(module: str, program: str = PYTHON) -> list[str]:
     """The command that runs one of the guest's modules, whatever the environment and directory hold."""
     code = f"import sys; sys.path.insert(0, '{INBOX}'); from guest.{module} import main; main()"
-    return ["python3", "-I", "-S", "-c", code]
+    return [program, "-I", "-S", "-c", code]

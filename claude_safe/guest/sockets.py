@@ -62,7 +62,8 @@ def spawn(job: Callable[..., object], *args: object) -> threading.Thread:
 
 
 def serve(listener: socket.socket, handle: Callable[[socket.socket], object]) -> None:
-    while True:
+    """Until the listener is closed."""
+    while listener.fileno() >= 0:
         try:
             spawn(handle, listener.accept()[0])
         except (OSError, RuntimeError):  # out of descriptors or threads, for now

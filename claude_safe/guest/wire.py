@@ -6,6 +6,7 @@ import contextlib
 import socket
 import struct
 import threading
+from collections.abc import Callable
 
 CHUNK = 256 * 1024
 MAX_FRAME = 4 * 1024 * 1024  # above the kernel's limit for a command line
@@ -15,15 +16,16 @@ HEADER = struct.Struct("!BI")
 HELLO, RUN, STDIN, RESIZE, STDOUT, STDERR, EXIT = range(7)
 
 
-class Wire:
-    def __init__(self, connection: socket.socket) -> None:
-        self.socket = connection
-        self._reader = connection.makefile("rb")
+class Frames:
+    def __init__(self, read: Callable[[int], bytes], write: Callable[[bytes], object]) -> None:
+        """Both functions wait for all of their bytes."""
+        self._read_some = read
+        self._write = write
         self._sending = threading.Lock()
 
     def send(self, kind: int, payload: bytes = b"") -> None:
         with self._sending:
-            self.socket.sendall(HEADER.pack(kind, len(payload)) + payload)
+            self._write(HEADER.pack(kind, len(payload)) + payload)
 
     def receive(self) -> tuple[int, bytes]:
         kind, size = HEADER.unpack(self._read(HEADER.size))
@@ -32,10 +34,17 @@ class Wire:
         return kind, self._read(size)
 
     def _read(self, size: int) -> bytes:
-        data = self._reader.read(size)
+        data = self._read_some(size)
         if len(data) < size:
             raise ConnectionError("the connection ended")
         return data
+
+
+class Wire(Frames):
+    def __init__(self, connection: socket.socket) -> None:
+        self.socket = connection
+        self._reader = connection.makefile("rb")
+        super().__init__(self._reader.read, connection.sendall)
 
     def close(self) -> None:
         hang_up(self.socket)

@@ -1,8 +1,11 @@
 """The connection to a Docker or Podman engine."""
 
+import io
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import docker
 import docker.errors
@@ -13,27 +16,54 @@ from claude_safe.errors import Error
 OLDEST_API = "1.41"  # Docker 20.10
 
 
-def default_endpoint() -> str:
+def docker_endpoint() -> str:
     """The one that the `docker` command would use."""
     with explained("Docker"):
-        context = docker.ContextAPI.kwargs_from_context()
-    return os.environ.get("DOCKER_HOST") or context.get("base_url") or "unix:///var/run/docker.sock"
+        if endpoint := os.environ.get("DOCKER_HOST"):
+            return endpoint
+        if (name := os.environ.get("DOCKER_CONTEXT")) and not docker.ContextAPI.get_context(name):
+            raise Error(f"There is no Docker context '{name}'.", "`docker context ls` lists them.")
+        return str(docker.ContextAPI.kwargs_from_context().get("base_url", "unix:///var/run/docker.sock"))
 
 
-def connect(name: str, endpoint: str) -> docker.APIClient:
+def connect(name: str, endpoint: str) -> tuple[docker.APIClient, bool]:
+    """Also tells whether it is Podman, which can stand behind Docker's socket."""
+    if not endpoint.startswith(("unix://", "http+unix://")):
+        remedy = "Use a local engine, or run claude-safe on that machine."
+        raise Error(f"The engine at {endpoint} is remote, so it cannot mount your files.", remedy)
     try:
         # The SDK would ask /version, which costs a launch 20 ms more than this.
         with docker.APIClient(endpoint, version=OLDEST_API) as first:
             first.trust_env = False
-            version = first.get(f"{first.base_url}/_ping", timeout=10).headers["Api-Version"]
+            headers = first.get(f"{first.base_url}/_ping", timeout=10).headers
+            version = headers["Api-Version"]
     except (requests.RequestException, docker.errors.DockerException, KeyError) as error:
         if "Permission denied" in str(error):
             raise Error(f"You may not use {endpoint}.", "Join the `docker` group, then log in again.") from None
-        remedy = f"Start {name.title()}, or point DOCKER_HOST at a running engine."
-        raise Error(f"No engine answers at {endpoint}.", remedy) from None
+        raise Error(f"No engine answers at {endpoint}.", f"Start {name.title()}, then try again.") from None
     api = docker.APIClient(endpoint, version=version, timeout=600)
     api.trust_env = False  # proxy variables and ~/.netrc are not for a local socket
-    return api
+    return api, "Libpod-Api-Version" in headers
+
+
+class Output(io.RawIOBase):
+    """An exec's output, without the engine's framing. The SDK's own reader ignores timeouts."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self.source = connection.makefile("rb")
+        self.left = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self.left:
+            if len(header := self.source.read(8)) < 8:
+                return 0
+            self.left = int.from_bytes(header[4:])
+        size = self.source.readinto1(buffer[: self.left])
+        self.left -= size
+        return size
 
 
 @contextmanager

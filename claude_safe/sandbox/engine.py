@@ -1,7 +1,11 @@
 """Sandboxes as containers."""
 
-import hashlib
-from contextlib import suppress
+import io
+import platform
+import re
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +13,17 @@ import docker.errors
 import msgspec
 
 from claude_safe.config.schema import Config
-from claude_safe.sandbox import client, images
+from claude_safe.errors import Error
+from claude_safe.guest.wire import CHUNK, Frames, hang_up
+from claude_safe.sandbox import client, images, probe
 from claude_safe.sandbox.client import explained, unless_missing
 from claude_safe.sandbox.spec import Base, Mount, Spec
-from claude_safe.system import Say, uninterrupted, write_atomically
+from claude_safe.system import Say, digest, uninterrupted, write_atomically
 
 # What sudo and package managers need, and nothing for devices, raw sockets or mounts.
 SUDO_CAPABILITIES = ["AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"]
 CONFLICT = 409
 KEPT = "claude-safe-kept"
-
-
-def _digest(*values: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(values)).hexdigest()[:16]
 
 
 def _container(sandbox: str) -> str:
@@ -35,27 +37,39 @@ def _kept_image(sandbox: str) -> str:
 class Engine:
     def __init__(self, name: str, endpoint: str, data: Path) -> None:
         self.name = name
-        self.endpoint = endpoint or client.default_endpoint()
+        self.endpoint = endpoint
         self.data = data
-        self.api = client.connect(name, self.endpoint)
+        self.api, self.is_podman = client.connect(name, endpoint)
+
+    def preview(self, config: Config) -> Base:
+        return Base(config.image or images.default_tag(), platform.machine())
 
     def prepare(self, config: Config, programs: list[str], say: Say) -> Base:
         with explained(self.name):
             image = images.ensure(self.api, config.image, self.data, say)
-            known = self.data / "images" / _digest(self.endpoint, image, programs)
+            known = self.data / "images" / digest(self.endpoint, platform.release(), image, programs)
             if not known.exists():
                 known.parent.mkdir(exist_ok=True)
                 write_atomically(known, msgspec.json.encode(self._probe(image, config.image, programs)))
         return msgspec.json.decode(known.read_bytes(), type=Base)
 
     def _probe(self, image: str, name: str, programs: list[str]) -> Base:
-        report = self._run_once(image, ["sh", "-c", images.PROBE, "sh", *programs], [])
-        images.check(name, report)
+        report = self._run_once(image, ["sh", "-c", probe.SCRIPT, "sh", *programs], [])
+        if lacking := probe.lacking(report):
+            raise Error(f"The image {name} lacks {lacking}.", "Install it in the image, or unset `image` to use ours.")
+        info = self.api.info()
+        rootless = bool(info.get("Rootless")) or "name=rootless" in (info.get("SecurityOptions") or [])
+        limits = {"pids": "PidsLimit", "memory_mb": "MemoryLimit", "cpus": "CpuCfsQuota"}
+        # Podman reports the limits that root could set.
+        is_unlimited = self.is_podman and rootless and info.get("CgroupVersion") == "1"
         return Base(
             image=image,
             machine=report.split()[0],
-            programs=tuple(program for program in programs if f"has {program}" in report.splitlines()),
-            root_is_user="name=rootless" in self.api.info().get("SecurityOptions", []),
+            programs=probe.programs(report),
+            root_is_user=rootless and not self.is_podman,
+            can_limit=tuple(name for name, key in limits.items() if info.get(key) and not is_unlimited),
+            in_vm=info["KernelVersion"] != platform.release() or "Docker Desktop" in info["OperatingSystem"],
+            rootless=rootless,
         )
 
     def _run_once(self, image: str, command: list[str], mounts: list[Mount]) -> str:
@@ -84,7 +98,7 @@ class Engine:
         except docker.errors.NotFound:
             return False
         self.stop(spec.id)  # its guest did not answer, or we would not be starting it
-        if labels["claude-safe.spec"] == _digest(spec):
+        if labels["claude-safe.spec"] == digest(spec):
             return True
         self.api.commit(_container(spec.id), repository=KEPT, tag=spec.id)
         self.api.remove_container(_container(spec.id), v=True)
@@ -107,23 +121,26 @@ class Engine:
             # With sudo, the guest starts as root to add the user, and then becomes them.
             "User": "0:0" if user.sudo else f"{user.uid}:{user.gid}",
             "NetworkDisabled": True,  # 90 ms sooner than NetworkMode alone
+            "Env": [f"{name}=" for name in images.PROXIES],  # Podman would pass on the host's, passwords and all
             "Healthcheck": {"Test": ["NONE"]},
             "Labels": {
                 "claude-safe.data": str(self.data),
                 "claude-safe.task": spec.id,
-                "claude-safe.spec": _digest(spec),
+                "claude-safe.spec": digest(spec),
                 "claude-safe.base": spec.image_setting,
             },
             "HostConfig": {
                 "Init": True,
                 "NetworkMode": "none",
                 "Mounts": _mounts(list(spec.mounts)),
+                "Tmpfs": dict.fromkeys(spec.scratch, "mode=1777"),
+                "UsernsMode": "keep-id" if self.is_podman and spec.rootless else "",
                 "CapDrop": ["ALL"],
                 "CapAdd": SUDO_CAPABILITIES if user.sudo else [],
                 # SELinux would need the user's files relabelled.
                 "SecurityOpt": ["label=disable", *([] if user.sudo else ["no-new-privileges"])],
                 "ShmSize": 1 << 30,  # browsers fail in the usual 64 MiB
-                "PidsLimit": spec.limits.pids,
+                "PidsLimit": spec.limits.pids or None,
                 "Memory": spec.limits.memory_mb << 20,
                 "NanoCpus": int(spec.limits.cpus * 1e9),
             },
@@ -149,10 +166,30 @@ class Engine:
             found = self.api.containers(all=True, filters={"label": f"claude-safe.data={self.data}"})
         return {one["Labels"]["claude-safe.task"]: one["State"] == "running" for one in found}
 
+    def remove_images(self) -> None:
+        with explained(self.name):
+            for image in self.api.images(filters={"label": "claude-safe=image"}):
+                for tag in [tag for tag in image["RepoTags"] or [] if re.search(r"(^|/)claude-safe:", tag)]:
+                    with suppress(docker.errors.APIError):  # another user's task has it
+                        self.api.remove_image(tag)
+
     def log(self, sandbox: str) -> list[str]:
         with explained(self.name), unless_missing():
             return list(self.api.logs(_container(sandbox), tail=5).decode(errors="replace").splitlines())
         return []
+
+    @contextmanager
+    def pipe(self, sandbox: str, argv: list[str], user: str, patience: float) -> Iterator[Frames]:
+        with explained(self.name):
+            run = self.api.exec_create(_container(sandbox), argv, stdin=True, stderr=False, user=user)
+            stream: Any = self.api.exec_start(run["Id"], socket=True)
+        connection: socket.socket = stream._sock  # the SDK offers no other way to write
+        connection.settimeout(patience)
+        try:
+            yield Frames(io.BufferedReader(client.Output(connection), CHUNK).read, connection.sendall)
+        finally:
+            hang_up(connection)
+            stream._response.close()
 
     def delete_files(self, directory: Path, config: Config) -> None:
         with explained(self.name):

@@ -3,7 +3,6 @@
 import hashlib
 import io
 import os
-import re
 from collections import deque
 from pathlib import Path
 
@@ -13,10 +12,6 @@ from claude_safe.errors import Error
 from claude_safe.sandbox.client import unless_missing
 from claude_safe.system import Say, asset, locked
 
-NEEDS = {"Python": (3, 9), "git": (2, 38), "tmux": (3, 2)}
-PROBE = """\
-uname -m; python3 -V; git --version; tmux -V
-for program; do command -v "$program" >/dev/null && echo "has $program"; done; true"""
 PROXIES = ("http_proxy", "https_proxy", "no_proxy", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
 
@@ -74,12 +69,3 @@ def _build(api: docker.APIClient, tag: str, say: Say) -> None:
         for line in filter(str.strip, event.get("stream", "").splitlines()):
             last.append(line)
             say(f"\r{line}")
-
-
-def check(name: str, report: str) -> None:
-    """Refuse an image in which PROBE found less than the guest needs."""
-    for tool, oldest in NEEDS.items():
-        found = re.search(rf"^{tool} \D*(\d+)\.(\d+)", report, re.MULTILINE)
-        if not found or (int(found[1]), int(found[2])) < oldest:
-            remedy = "Install it in the image, or unset `image` to use ours."
-            raise Error(f"The image {name} lacks {tool} {oldest[0]}.{oldest[1]} or newer.", remedy)

@@ -31,7 +31,12 @@ class Base(Struct, frozen=True):
     machine: str  # as `uname -m` has it
     programs: tuple[str, ...] = ()  # the agents that it already has
     root_is_user: bool = False  # a rootless engine gives uid 0's files to the host's user
+    rootless: bool = False
     can_sudo: bool = True
+    can_limit: tuple[str, ...] = ("pids", "memory_mb", "cpus")
+    in_vm: bool = False  # sockets do not cross a virtual machine's file share
+    mounts: tuple[Mount, ...] = ()
+    path: tuple[str, ...] = ()  # goes before the image's own
 
 
 class Spec(Struct, frozen=True):
@@ -42,8 +47,11 @@ class Spec(Struct, frozen=True):
     image_setting: str  # a sandbox keeps its own files until this changes
     user: User
     mounts: tuple[Mount, ...]  # parents first
+    scratch: tuple[str, ...]  # empty directories in memory
     command: tuple[str, ...]
+    path: tuple[str, ...]  # goes before the image's own
     limits: Limits
+    rootless: bool
 
 
 def make_mount_points(spec: Spec) -> None:

@@ -3,7 +3,6 @@
 import json
 import resource
 import select
-import signal
 import socket
 import subprocess
 import sys
@@ -71,6 +70,5 @@ class Keeper:
 
 
 if __name__ == "__main__":
-    signal.pthread_sigmask(signal.SIG_SETMASK, [])  # the command that started us may have had some blocked
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold the keys
     Keeper(sys.argv[1]).run(socket.socket(fileno=0))

@@ -11,11 +11,14 @@ from claude_safe.errors import Error
 from claude_safe.guest import sockets
 from claude_safe.sandbox.door import Unreachable
 from claude_safe.service.gateway import Gateway
+from claude_safe.service.tunnel import Tunnel
+from claude_safe.system import is_locked
 from claude_safe.tasks import power, record, work
 from claude_safe.tasks.record import Route, Task
 from claude_safe.tasks.store import hold
 
 ABSENCE = 5  # seconds without the guest before we ask whether its sandbox still runs
+ENGINE_PATIENCE = 3600
 PAUSE = 0.1  # between exchanges, so that no task can keep the host busy
 
 
@@ -32,7 +35,8 @@ class Watch:
         self.gateway = Gateway(self.routes, keys)
         self.servers: list[asyncio.Server] = []
         self.guest: asyncio.StreamWriter | None = None
-        self.last_seen = time.monotonic()
+        self.last_seen = self.last_checked = time.monotonic()
+        self.tunnel: Tunnel | None = None
         self.is_dead = False
         self.stale = asyncio.Event()
         self.git_dirs = [view.git_dir for view in task.views]
@@ -49,6 +53,8 @@ class Watch:
             listener = sockets.listen(str(self.task.run_dir / "gate" / name))
             self.servers.append(await asyncio.start_unix_server(handler, sock=listener, limit=1 << 18))
         self.socket_stamp = _stamp(self.task.run_dir / "gate/gateway")
+        if self.task.tunnel_user:
+            self.tunnel = Tunnel(self.task)
         return self
 
     def is_over(self) -> bool:
@@ -56,7 +62,7 @@ class Watch:
         return self.is_dead or _stamp(self.task.run_dir / "gate/gateway") != self.socket_stamp
 
     def close(self) -> None:
-        for closable in (*self.servers, self.guest):
+        for closable in (*self.servers, self.guest, self.tunnel):
             if closable:
                 closable.close()
         for job in self.jobs:
@@ -82,20 +88,17 @@ class Watch:
             self.stamps = stamps
             self.stale.set()
         if self.guest and not self.guest.is_closing():
-            self.last_seen = time.monotonic()
-        elif time.monotonic() - self.last_seen > ABSENCE and all(job.done() for job in self.jobs[1:]):
+            self.last_seen = self.last_checked = time.monotonic()
+        elif time.monotonic() - self.last_checked > ABSENCE and all(job.done() for job in self.jobs[1:]):
             self.jobs[1:] = [asyncio.create_task(asyncio.to_thread(self._check_alive))]
 
     def _check_alive(self) -> None:
-        with suppress(BlockingIOError):  # a command is starting it
+        if not is_locked(self.task.live_dir / "lock"):  # else a command may be starting it
             try:
-                with hold(self.task, patience=0):
-                    self.is_dead = not power.answering(self.task) and not power.runtime_of(self.task).sandboxes().get(
-                        self.task.id
-                    )
-            except Error:
-                self.is_dead = True
-        self.last_seen = time.monotonic()
+                self.is_dead = not power.is_on(self.task)
+            except Error:  # the engine may be asleep
+                self.is_dead = time.monotonic() - self.last_seen > ENGINE_PATIENCE
+        self.last_checked = time.monotonic()
 
     async def _exchange_when_stale(self) -> None:
         while await self.stale.wait():

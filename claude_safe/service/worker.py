@@ -63,7 +63,7 @@ class Worker:
         """Here, so that no command waits while a week-old worktree is deleted."""
         for task in filter(settle.is_expired, self.store.trash()):
             with suppress(Error, OSError), hold(task, patience=0):
-                trash.purge(task, layers.load(lenient=True))
+                trash.purge(task, layers.load(lenient=True).config)
 
 
 if __name__ == "__main__":

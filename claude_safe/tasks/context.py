@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from claude_safe.config import layers
@@ -15,17 +16,19 @@ from claude_safe.tasks.store import Store
 
 @dataclass
 class Context:
-    config: Config
+    stack: layers.Stack
     store: Store
     say: Say
     checkout: Path  # the top of the user's checkout, or a plain directory
     repo: Repo | None = None
     here: Task | None = None  # the task whose worktree we are in
 
+    @cached_property
+    def config(self) -> Config:
+        return self.stack.config
+
     def config_for(self, task: Task) -> Config:
-        if task.checkout == str(self.checkout):
-            return self.config
-        return layers.load(Path(task.checkout))
+        return self.config if task.checkout == str(self.checkout) else layers.load(Path(task.checkout)).config
 
     def owns(self, task: Task) -> bool:
         if self.here:
@@ -68,7 +71,7 @@ def open_context(say: Say, lenient: bool = False) -> Context:
         cwd = Path(os.getcwd())
     except FileNotFoundError:
         raise Error("The current directory no longer exists.", "Change to another one.") from None
-    store = Store(layers.load(lenient=lenient).data_path)
+    store = Store(layers.load(lenient=lenient).config.data_path)
     repo = None
     # Host git must not look around in files that an agent wrote: any `.git` among them is the agent's.
     if here := store.owner_of(cwd):

@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
@@ -89,28 +88,36 @@ def plan_in_place(ctx: Context, options: Options, raw: bool) -> Plan:
     return Plan(task, ctx.repo, current, options.prompt)
 
 
-def create(ctx: Context, plan: Plan, on_claim: Callable[[], object] = lambda: None) -> Task:
-    """Make the task and start its agent."""
+def create(ctx: Context, plan: Plan, owner: ExitStack | None = None, with_agent: bool = True) -> Task:
+    """Make the task and start its agent. One with an `owner` is removed by the next command, once that has closed."""
     task = plan.task
     ctx.store.prepare()
+    _mention_untrusted(ctx)
     with ExitStack() as stack:
         try:
             with uninterrupted():
                 task.live_dir.mkdir()
                 stack.enter_context(locked(task.live_dir / "lock"))
-                on_claim()
+                if owner:
+                    owner.enter_context(locked(task.live_dir / "owner"))
             _claim(ctx, plan)
             # git runs while the engine's library loads. No sandbox may start until the host has written its files.
             with meanwhile(lambda: _populate(plan)):
-                kit = power.gather(task, runtimes.choose(ctx.config), ctx.config, ctx.say)
+                kit = power.gather(task, runtimes.choose(ctx.config, ctx.say), ctx.config, ctx.say, with_agent)
             power.switch_on(task, ctx.config, kit)
             start.prepare_agent(ctx, task)
         except BaseException:
             with uninterrupted(), suppress(Error, OSError):  # the next command tries again
                 trash.reverse_creation(task)
             raise
-        start.launch_agent(task)
+        if with_agent:
+            start.launch_agent(task)
     return task
+
+
+def _mention_untrusted(ctx: Context) -> None:
+    if not ctx.stack.is_trusted:
+        ctx.say(f"Not applied until you run `claude-safe trust`: this repo's {', '.join(ctx.stack.requests)}.")
 
 
 def _claim(ctx: Context, plan: Plan) -> None:

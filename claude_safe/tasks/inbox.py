@@ -9,6 +9,7 @@ import msgspec
 
 from claude_safe import agents
 from claude_safe.agents.base import Login, Run
+from claude_safe.config import dirs
 from claude_safe.config.layers import read_text
 from claude_safe.config.schema import Config
 from claude_safe.errors import Error
@@ -43,7 +44,7 @@ def furnish(task: Task, prompt: bytes) -> None:
     _write(task.live_dir / "home", files | agents.find(task.agent).home_files(_run(task)))
 
 
-def fill(task: Task, config: Config, spec: Spec, login: Login | None, tools: list[str]) -> None:
+def fill(task: Task, config: Config, spec: Spec, login: Login | None) -> None:
     """Before each start. The task gets its own copy of the guest, so an upgrade does not disturb it."""
     inbox, user = task.live_dir / "in", spec.user
     shutil.copytree(PACKAGE / "guest", inbox / "guest", dirs_exist_ok=True)
@@ -51,9 +52,14 @@ def fill(task: Task, config: Config, spec: Spec, login: Login | None, tools: lis
         "user": msgspec.structs.asdict(user),
         "directory": task.path,
         "env": environment(task, user) | dict(login.env if login else {}),
-        "path": [f"{layout.INBOX}/guest/bin", *tools, f"{user.home}/.local/bin"],
+        "path": [
+            f"{layout.INBOX}/guest/bin",
+            f"{layout.AGENTS}/{task.agent}/bin",
+            f"{user.home}/.local/bin",
+            *spec.path,
+        ],
         "mounts": {mount.target: mount.writable for mount in spec.mounts},
-        "present": [os.path.join(task.path, name) for name in os.listdir(task.path)[:1]],
+        "present": [os.path.join(task.path, name) for name in os.listdir(task.path) if name != ".git"][:1],
         "git_dirs": [view.private_inside for view in task.views],
     }
     files = {
@@ -79,7 +85,7 @@ def write_agent(task: Task) -> None:
 def _own_tmux_conf(config: Config) -> str:
     if not config.tmux_conf:
         return ""
-    path = Path.home() / Path(config.tmux_conf).expanduser()
+    path = dirs.expand(config.tmux_conf)
     if not path.exists():
         raise Error(f"tmux_conf names {path}, which does not exist.", "Correct it with `claude-safe config edit`.")
     return read_text(path)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from claude_safe.errors import Error
-from claude_safe.system import locked, uninterrupted
+from claude_safe.system import uninterrupted
 from claude_safe.tasks import create, names, remove, start
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import IN_PLACE, Task
@@ -30,7 +30,7 @@ def disposable(ctx: Context, options: create.Options) -> Iterator[Task]:
     """A task that lasts for the block. If we are killed, its free `owner` lock tells the next command."""
     plan = create.plan_in_place(ctx, options, raw=True)
     with ExitStack() as stack:
-        task = create.create(ctx, plan, lambda: stack.enter_context(locked(plan.task.live_dir / "owner")))
+        task = create.create(ctx, plan, owner=stack)
         try:
             yield task
         finally:

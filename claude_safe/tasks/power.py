@@ -15,9 +15,9 @@ from claude_safe.config.schema import Config
 from claude_safe.errors import Error
 from claude_safe.guest import layout
 from claude_safe.sandbox import runtime as runtimes
-from claude_safe.sandbox.door import Hello
+from claude_safe.sandbox.door import Hello, Unreachable
 from claude_safe.sandbox.runtime import Runtime
-from claude_safe.sandbox.spec import Base, Mount, make_mount_points
+from claude_safe.sandbox.spec import Base, Mount, Spec, make_mount_points
 from claude_safe.system import Say, meanwhile, uninterrupted
 from claude_safe.tasks import checkout, inbox, service
 from claude_safe.tasks.record import Task
@@ -49,26 +49,31 @@ def require_login(agent_name: str) -> Login:
     raise Error(f"There is no key or login for {agent.name}.", agent.login_hint)
 
 
-def gather(task: Task, runtime: Runtime, config: Config, say: Say) -> Kit:
+def gather(task: Task, runtime: Runtime, config: Config, say: Say, with_agent: bool = True) -> Kit:
     agent = agents.find(task.agent)
-    base = runtime.prepare(config, [a.program for a in agents.AGENTS.values() if a.program], say)
-    if not agent.program or agent.program in base.programs:
+    base = runtime.prepare(config, agents.programs(), say)
+    if risk := runtimes.logout_risk(base):
+        say(f"{risk.cause} {risk.remedy}")
+    if not with_agent:
         return Kit(runtime, base, None)
-    return Kit(runtime, base, agent_store.ensure(Path(task.data, "agents"), agent, base.machine, say))
+    return Kit(runtime, base, agent_store.provide(Path(task.data), agent, base.programs, base.machine, say))
+
+
+def spec_of(task: Task, config: Config, kit: Kit) -> Spec:
+    agent = [Mount(str(kit.agent_dir), f"{layout.AGENTS}/{task.agent}")] if kit.agent_dir else []
+    return spec_for(task, config, kit.base, [*checkout.guards(task), *agent])
 
 
 def switch_on(task: Task, config: Config, kit: Kit) -> Hello:
     """Start the sandbox, with no agent in it yet."""
-    mounts, tools = checkout.guards(task), []
-    if kit.agent_dir:
-        mounts.append(Mount(str(kit.agent_dir), f"{layout.AGENTS}/{task.agent}"))
-        tools.append(f"{mounts[-1].target}/bin")
+    spec = spec_of(task, config, kit)
+    inbox.fill(task, config, spec, login_of(task))
+    make_mount_points(spec)
+    shutil.rmtree(task.run_dir, ignore_errors=True)  # the service starts afresh when its sockets go
     for name in ("gate", "door"):
         (task.run_dir / name).mkdir(parents=True, exist_ok=True)
-    spec = spec_for(task, config, kit.base, mounts)
-    inbox.fill(task, config, spec, login_of(task), tools)
-    make_mount_points(spec)
     task.runtime, task.endpoint, task.running = kit.runtime.name, kit.runtime.endpoint, True
+    task.tunnel_user = f"{spec.user.uid}:{spec.user.gid}" if spec.scratch else ""
     task.save()
     try:
         with meanwhile(lambda: service.wake(Path(task.data))):
@@ -98,10 +103,22 @@ def ensure_on(task: Task, config: Config, say: Say) -> Hello:
 
 
 def answering(task: Task) -> Hello | None:
-    """Whether the sandbox is on. A guest that was killed is back within moments, so give it those."""
+    """Nothing if the sandbox is off. A guest that was killed, or a tunnel that was cut, gets time to come back."""
     if not task.running:
         return None
-    return task.door.hello() or (task.door.wait(3) if runtime_of(task).sandboxes().get(task.id) else None)
+    if hello := task.door.hello():
+        return hello
+    if not is_on(task):
+        return None
+    service.wake(Path(task.data))
+    if hello := task.door.wait(5):
+        return hello
+    raise Unreachable("it runs, but its guest is silent")
+
+
+def is_on(task: Task) -> bool:
+    """In the runtime's own words."""
+    return bool(runtime_of(task).sandboxes().get(task.id))
 
 
 def switch_off(task: Task, runtime: Runtime) -> None:

@@ -66,6 +66,7 @@ class Task(Struct, kw_only=True):
     runtime: str = ""
     endpoint: str = ""
     running: bool = False
+    tunnel_user: str = ""  # "uid:gid", when its sockets travel through the runtime's exec
     routes: list[Route] = []
     problems: list[str] = []
     landings: list[Landing] = []

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from claude_safe.errors import Error
 from claude_safe.system import uninterrupted
@@ -36,17 +37,23 @@ def _final_look(ctx: Context, task: Task) -> list[str]:
 
 def survey(ctx: Context, task: Task) -> list[str]:
     """The unmerged work that `remove` would ask about."""
-    with hold(task), power.awake(task, ctx.config_for(task), ctx.say):
-        return _unmerged(ctx, task)
+    try:
+        with hold(task), power.awake(task, ctx.config_for(task), ctx.say):
+            return _unmerged(ctx, task)
+    except (Error, OSError) as error:
+        return [f"{UNKNOWN} ({error})"]
 
 
 def remove(ctx: Context, task: Task, confirm: Callable[[Task, list[str]], None] | None = None) -> list[str]:
     """`confirm` hears of unmerged work, and raises to keep the task. Returns that work."""
     with hold(task):
-        was_on = bool(power.answering(task))
+        was_on = task.running and bool(task.door.hello() or power.is_on(task))
         # A refusal must leave a running agent alone, so it is asked about before the agent is ended.
-        if confirm and was_on and (found := _unmerged(ctx, task)):
-            confirm(task, found)
+        if confirm and was_on:
+            with suppress(Error):
+                power.answering(task)
+            if found := _unmerged(ctx, task):
+                confirm(task, found)
         if not was_on:
             power.runtime_of(task)  # without its engine the sandbox could not be removed
         found = _final_look(ctx, task)

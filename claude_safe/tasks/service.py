@@ -1,10 +1,8 @@
 """Starts the host service and hands it keys. It is another process, and never imported from here."""
 
-import hashlib
 import json
 import os
 import socket
-import subprocess
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -14,17 +12,16 @@ from claude_safe.agents.base import Secret
 from claude_safe.errors import Error
 from claude_safe.git.run import KEPT
 from claude_safe.guest import sockets
-from claude_safe.system import PACKAGE, locked
+from claude_safe.system import PACKAGE, detach, digest, locked
 from claude_safe.tasks.record import Route
 
 # It outlives this shell, so it takes only what git, TLS and the engines need.
 INHERITED = ("HOME", "PATH", "LANG", "TMPDIR", "PYTHONPATH", "SSH_AUTH_SOCK")
-INHERITED_PREFIXES = ("XDG_", "SSL_CERT_", "DOCKER_", "LC_", *KEPT)
+INHERITED_PREFIXES = ("XDG_", "SSL_CERT_", "DOCKER_", "CONTAINER", "DBUS_", "LC_", *KEPT)
 
 
 def route_for(secret: Secret) -> Route:
-    fingerprint = hashlib.sha256(os.fsencode("\0".join(secret))).hexdigest()[:32]
-    return Route(secret.route, secret.upstream, secret.header, fingerprint)
+    return Route(secret.route, secret.upstream, secret.header, digest(*secret))
 
 
 def _secrets() -> Iterable[Secret]:
@@ -71,12 +68,4 @@ def _ask(data: Path, message: object) -> list[str] | None:
 def _start(data: Path) -> None:
     env = {k: v for k, v in os.environ.items() if k in INHERITED or k.startswith(INHERITED_PREFIXES)}
     with sockets.listen(socket_path(data)) as listener, (data / "service.log").open("w") as log:
-        subprocess.Popen(
-            [sys.executable, "-P", "-m", "claude_safe.service.keeper", str(data)],
-            stdin=listener.fileno(),
-            stdout=log,
-            stderr=log,
-            cwd="/",
-            env=env,
-            start_new_session=True,
-        )
+        detach([sys.executable, "-P", "-m", "claude_safe.service.keeper", str(data)], log, env, listener.fileno())

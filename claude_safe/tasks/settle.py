@@ -15,7 +15,8 @@ WEEK = 7 * 24 * 3600
 
 def is_abandoned(task: Task) -> bool:
     if task.phase in ("ready", "removed"):
-        return task.kind == "raw" and task.phase == "ready" and not is_locked(task.live_dir / "owner")
+        owner = task.live_dir / "owner"
+        return owner.exists() and not is_locked(owner)
     return not is_locked(task.directory / "lock")
 
 

@@ -5,7 +5,10 @@ import pwd
 import re
 from pathlib import Path
 
-from claude_safe.config.schema import Config
+import msgspec
+
+from claude_safe.config.schema import Config, Limits
+from claude_safe.errors import Error
 from claude_safe.git import private
 from claude_safe.git.view import View
 from claude_safe.guest import layout
@@ -18,12 +21,14 @@ NO_PROXY = "localhost,127.0.0.1,::1"
 def spec_for(task: Task, config: Config, base: Base, more: list[Mount]) -> Spec:
     user = _user(config, base)
     inbox = task.live_dir / "in"
+    sockets = [Mount(str(task.run_dir / "gate"), layout.GATE), Mount(str(task.run_dir / "door"), layout.DOOR, True)]
+    tunnel = config.tunnel or base.in_vm
     mounts = [
+        *base.mounts,
         Mount(str(inbox), layout.INBOX),
         Mount(str(inbox / "hosts"), "/etc/hosts"),
         *([] if user.sudo else [Mount(str(inbox / name), f"/etc/{name}") for name in ("passwd", "group")]),
-        Mount(str(task.run_dir / "gate"), layout.GATE),
-        Mount(str(task.run_dir / "door"), layout.DOOR, writable=True),
+        *([] if tunnel else sockets),
         # At the host home's path, since plugins store absolute paths.
         Mount(str(task.live_dir / "home"), user.home, writable=True),
         Mount(task.path, task.path, writable=True),
@@ -37,9 +42,22 @@ def spec_for(task: Task, config: Config, base: Base, more: list[Mount]) -> Spec:
         image_setting=config.image,
         user=user,
         mounts=tuple(sorted(by_target.values(), key=lambda mount: Path(mount.target).parts)),
+        scratch=tuple(mount.target for mount in sockets if tunnel),
         command=("/bin/sh", f"{layout.INBOX}/guest/boot.sh"),
-        limits=config.limits,
+        path=base.path,
+        limits=_limits(config, base),
+        rootless=base.rootless,
     )
+
+
+def _limits(config: Config, base: Base) -> Limits:
+    """A default gives way where it cannot be enforced. The user's own choice does not."""
+    lacking = [name for name in Limits.__struct_fields__ if name not in base.can_limit]
+    for name in lacking:
+        if getattr(config.limits, name) != getattr(Limits(), name):
+            remedy = "Unset it, or use Docker or Podman with cgroup v2."
+            raise Error(f"limits.{name} is set, and this runtime cannot enforce it.", remedy)
+    return msgspec.structs.replace(config.limits, **dict.fromkeys(lacking, 0))
 
 
 def _user(config: Config, base: Base) -> User:

@@ -1,6 +1,5 @@
 """The data directory: every task's record, and the locks."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterator
@@ -8,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 
 from claude_safe.errors import Error
-from claude_safe.system import locked
+from claude_safe.system import digest, locked
 from claude_safe.tasks import record
 from claude_safe.tasks.record import Task
 
@@ -17,12 +16,8 @@ def slug(text: str, length: int) -> str:
     return re.sub(r"[^a-zA-Z0-9]+", "-", text)[:length].strip("-").lower()
 
 
-def _identity(place: str) -> str:
-    return hashlib.sha256(os.fsencode(place)).hexdigest()
-
-
 def new_id(checkout: Path, repo: str) -> str:
-    return f"{slug(checkout.name, 10) or 'repo'}-{_identity(repo or str(checkout))[:4]}{os.urandom(4).hex()}"
+    return f"{slug(checkout.name, 10) or 'repo'}-{digest(repo or str(checkout))[:4]}{os.urandom(4).hex()}"
 
 
 class Store:
@@ -63,7 +58,7 @@ class Store:
 
 def repo_lock(task: Task) -> AbstractContextManager[None]:
     """For names, worktrees and the user's branches. Take it after the task's lock, never before."""
-    return locked(Path(task.data, "locks", _identity(task.repo or task.path)[:16]))
+    return locked(Path(task.data, "locks", digest(task.repo or task.path)[:16]))
 
 
 @contextmanager

@@ -52,6 +52,7 @@ def put(task: Task) -> None:
             worktree.unregister(view, keep_at=_kept_git_dir(task, view))
             if not view.number:
                 _delete_branch(task, view)
+    (task.directory / "owner").unlink(missing_ok=True)
     task.directory.rename(task.trash_dir)
     task.phase = "removed"
     task.save()
@@ -74,14 +75,13 @@ def take(task: Task) -> None:
 def reverse_creation(task: Task) -> None:
     """No agent has run in it, so there is nothing to keep."""
     if (task.live_dir / RECORD).exists():
-        _remove_sandbox(task)
         with repo_lock(task):
             for view in _views(task) if not task.in_place else []:
                 worktree.unregister(view)
-                if not view.number and view.shared.commit(f"refs/heads/{task.branch}") == view.shared.commit(
-                    view.ref("agreed")
-                ):
+                tips = {view.shared.commit(ref) for ref in (f"refs/heads/{task.branch}", view.ref("agreed"))}
+                if not view.number and len(tips) == 1:
                     _delete_branch(task, view)
+        _remove_sandbox(task)  # last, since it may be the engine that failed
     purge(task, Config())
 
 

@@ -12,11 +12,11 @@ from claude_safe.agents import store
 from support.terminal import Terminal, eventually
 
 KEY = "sk-ant-dummy-the-real-key-0123456789"
-IMAGE = "claude-safe-test"
 
 
 class World:
-    def __init__(self, root, settings):
+    def __init__(self, root, runtime, settings):
+        self.runtime = runtime
         self.root = root
         self.home = root / "home"
         self.data = self.home / ".local/share/claude-safe"
@@ -109,12 +109,22 @@ class World:
         eventually(lambda: self.tasks()[name]["state"] == state, show=self.tasks)
 
     def docker(self, *args):
-        return self.run(["docker", *args], cwd=self.root).stdout.strip()
+        return self.run(["podman" if self.runtime == "podman" else "docker", *args], cwd=self.root).stdout.strip()
 
     def containers(self):
-        if "DOCKER_HOST" not in self.env:
-            return []
+        if self.runtime == "bubblewrap":
+            return [path.stem for path in self.data.glob("run/bubblewrap/*.log")]
         return self.docker("ps", "-aq", "--filter", f"label=claude-safe.data={self.data}").split()
+
+    def kill_sandboxes(self):
+        """From outside, as a crash or a reboot would."""
+        if self.runtime != "bubblewrap":
+            self.docker("kill", *self.containers())
+            return
+        for name in self.containers():
+            pid = int((self.data / "run/bubblewrap" / name).read_text().split()[0])
+            os.kill(pid, signal.SIGKILL)
+            eventually(lambda pid=pid: not os.path.exists(f"/proc/{pid}"))
 
     def service_pids(self, part="(keeper|worker)"):
         found = self.run(["pgrep", "-f", f"claude_safe.service.{part} {self.data}$"], cwd=self.root, code=None)
@@ -135,7 +145,7 @@ class World:
             terminal.drop()
         self.cli("stop", "--all", cwd=self.root, code=None)
         self.kill_service()
-        if containers := self.containers():
+        if self.runtime != "bubblewrap" and (containers := self.containers()):
             self.docker("rm", "-f", *containers)
         log = self.data / "service.log"
         assert not log.exists() or "Traceback" not in log.read_text(), log.read_text()

@@ -1,0 +1,76 @@
+"""The questions of `install`."""
+
+import os
+from contextlib import suppress
+from typing import Any
+
+import questionary
+
+from claude_safe import agents
+from claude_safe.agents import store as agent_store
+from claude_safe.cli import output, shells
+from claude_safe.config import dirs, edit, layers
+from claude_safe.errors import Error
+from claude_safe.sandbox import runtime as runtimes
+from claude_safe.sandbox.runtime import Runtime
+from claude_safe.tasks.context import Context
+
+# ~/.cargo itself holds registry tokens.
+TOOLCHAINS = ("~/.nvm", "~/.pyenv", "~/.rustup", "~/.cargo/bin", "~/.local/share/mise", "/home/linuxbrew/.linuxbrew")
+
+
+def run(ctx: Context, take_defaults: bool) -> None:
+    """Nothing is written before the last answer."""
+
+    def answer(question: Any, default: Any) -> Any:
+        return default if take_defaults else question(default).unsafe_ask()
+
+    values, current = layers.read(dirs.user_file()), layers.load().config
+    working = _working_runtimes(ctx)
+    logins = {name: agent.login(os.environ) for name, agent in agents.AGENTS.items()}
+    output.line(f"Runtimes found: {', '.join(working) or 'none'}")
+    output.line(
+        f"Logins found: {', '.join(f'{n} ({x.source})' for n, x in logins.items() if x and n != 'shell') or 'none'}"
+    )
+
+    choices = list(dict.fromkeys(["auto", *working, values.get("runtime", "auto")]))
+    values["runtime"] = answer(
+        lambda d: questionary.select("Where should tasks run?", choices, d), values.get("runtime", "auto")
+    )
+    default_agent = agents.find(values.get("agent", current.agent)).name
+    values["agent"] = answer(lambda d: questionary.select("Which agent by default?", list(logins), d), default_agent)
+    if (values["runtime"] if values["runtime"] != "auto" else next(iter(working), "")) == "bubblewrap":
+        listed = current.bubblewrap.toolchains
+        if offered := [entry for entry in dict.fromkeys((*listed, *TOOLCHAINS)) if dirs.expand(entry).is_dir()]:
+            boxes = [questionary.Choice(entry, checked=entry in listed) for entry in offered]
+            question = "Which toolchains may tasks read?"
+            values["bubblewrap.toolchains"] = tuple(answer(lambda d: questionary.checkbox(question, boxes), listed))
+    shell = shells.current()
+    completes = shell and answer(lambda d: questionary.confirm(f"Set up completion for {shell}?", d), True)
+    prepares = answer(lambda d: questionary.confirm("Get the sandbox and the agent ready now?", d), True)
+
+    if backup := edit.replace(dirs.user_file(), values):
+        output.line(f"Your earlier settings are in {backup}")
+    output.line(f"Settings: {dirs.user_file()}")
+    if shell and completes:
+        output.line(f"Completion, from your next shell on: {shells.install(shell)}")
+    if prepares:
+        _prepare(ctx)
+    if not logins[values["agent"]]:
+        output.line(agents.find(values["agent"]).login_hint)
+    output.line('Start a task with: claude-safe new NAME "the prompt"')
+
+
+def _working_runtimes(ctx: Context) -> dict[str, Runtime]:
+    found = {}
+    for name in runtimes.NAMES:
+        with suppress(Error):
+            found[name] = runtimes.reopen(name, "", ctx.store.root)
+    return found
+
+
+def _prepare(ctx: Context) -> None:
+    config = layers.load().config
+    ctx.store.prepare()
+    base = runtimes.choose(config, ctx.say).prepare(config, agents.programs(), ctx.say)
+    agent_store.provide(ctx.store.root, agents.find(config.agent), base.programs, base.machine, ctx.say)
