@@ -80,7 +80,7 @@ def test_the_host_follows_no_link_that_replaces_the_guests_socket(world):
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(world.root / "s"))
         listener.listen()
-        world.cli("exec", "task", "--", "ln", "-sf", world.root / "s", "/claude-safe/door/door")
+        world.cli("exec", "task", "--", "ln", "-sf", world.root / "s", "/dev/shm/claude-safe-door/door")
         world.cli("exec", "task", "--", "true", code=1)
         world.cli("stop", "task")
         listener.setblocking(False)

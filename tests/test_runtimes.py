@@ -129,7 +129,7 @@ def test_the_tunnel_comes_back_after_a_sleep(world):
 @pytest.mark.on("tunnel")
 def test_the_tunnel_mounts_no_socket_and_a_slow_reader_holds_up_no_other(world):
     world.new()
-    assert "/claude-safe/gate" not in world.docker("inspect", "--format={{.Mounts}}", *world.containers())
+    assert "claude-safe-gate" not in world.docker("inspect", "--format={{.Mounts}}", *world.containers())
     flood = world.background("exec", "task", "--", "yes")
     flood.stdout.read(10)
     assert world.inside("head -c 50000000 /dev/zero | wc -c") == "50000000"

@@ -50,11 +50,11 @@ def test_doctor_gives_a_remedy_for_each_failure_and_no_secret(world):
 def test_dry_runs_change_nothing_and_show_no_secret(world):
     path = world.new()
     world.commit_inside()
+    assert "1 commit" in world.cli("rm", "task", "--dry-run").stdout
     before, env = world.traces(), {"CLAUDE_CODE_OAUTH_TOKEN": KEY}
     for args in (["new", "other", "-a", "claude"], ["-a", "claude"], ["--raw"], ["start", "task"], ["uninstall"]):
         shown = world.cli(*args, "--dry-run", env=env).stdout
         assert shown and KEY not in shown
-    assert "1 commit" in world.cli("rm", "task", "--dry-run").stdout
     assert "already a task" in world.refused("new", "task", "--dry-run")
     assert world.traces() == before and path.exists()
 

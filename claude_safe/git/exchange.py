@@ -1,11 +1,12 @@
 """Carries commits between a task's two views. If one side moved since they agreed, the other follows."""
 
 import json
+import os
 from typing import Literal, NamedTuple
 
 from claude_safe.git import transfer
 from claude_safe.git.repo import Head, head
-from claude_safe.git.run import Run, environment
+from claude_safe.git.run import Run
 from claude_safe.git.view import View, object_id
 from claude_safe.guest import layout
 from claude_safe.guest.index import GITLINK, Busy, Index, absent_from
@@ -58,7 +59,7 @@ def take_commit(view: View, run: Run, tip: str, known: str) -> None:
 
 
 def _index(view: View) -> Index:
-    return Index(str(view.git_dir), environment(), staged_refs=view.ref("tips"))
+    return Index(str(view.git_dir), dict(os.environ), staged_refs=view.ref("tips"))
 
 
 def recover(view: View) -> None:

@@ -21,6 +21,8 @@ KEPT = (
     "GIT_ASKPASS",
     "GIT_EXEC_PATH",
     "GIT_CEILING_",
+    "GIT_PAGER",
+    "GIT_LFS_",
 )
 # Even an unchanged hook runs the task's code.
 GUARDS = (
@@ -41,8 +43,9 @@ class Run(Protocol):
     ) -> CompletedProcess[bytes]: ...
 
 
-def environment() -> dict[str, str]:
-    return {k: v for k, v in os.environ.items() if not k.startswith("GIT_") or k.startswith(KEPT)}
+def drop_inherited_variables() -> None:
+    for name in [name for name in os.environ if name.startswith("GIT_") and not name.startswith(KEPT)]:
+        del os.environ[name]
 
 
 def on_host(
@@ -51,7 +54,7 @@ def on_host(
     stdout: IO[bytes] | None = None,
     env: Mapping[str, str] | None = None,
 ) -> CompletedProcess[bytes]:
-    env = {**environment(), **(env or {})}
+    env = {**os.environ, **env} if env else None
     return subprocess.run(argv, input=stdin, stdout=stdout or subprocess.PIPE, stderr=subprocess.PIPE, env=env)
 
 

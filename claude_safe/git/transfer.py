@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 
 from claude_safe.errors import Error
-from claude_safe.git.run import Run, environment
+from claude_safe.git.run import Run
 from claude_safe.git.view import View
 
 CONNECTED = ("rev-list", "--objects", "--quiet", "--stdin")
@@ -25,7 +25,7 @@ def _unpack(view: View, run: Run, walk: str) -> None:
         view.inside(run)("pack-objects", "--revs", "--local", "--stdout", "--quiet", stdin=walk, stdout=pack)
         pack.seek(0)
         argv = [*view.shared.argv, "index-pack", "--stdin", "--strict"]
-        done = subprocess.run(argv, stdin=pack, capture_output=True, env=environment())
+        done = subprocess.run(argv, stdin=pack, capture_output=True)
     if done.returncode:
         details = os.fsdecode(done.stderr).splitlines()
         raise Error("The host's git refused the task's commits.", "Mend them in `claude-safe shell`.", details)

@@ -1,6 +1,7 @@
 """A repository as both sides see it."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,6 +48,8 @@ class View:
 
     def unpin_all(self) -> None:
         self.shared.update_refs(self.shared.lines("for-each-ref", "--format=delete %(refname)", self.ref("")))
+        with suppress(OSError):
+            (self.common / "refs/claude-safe").rmdir()
 
 
 def object_id(text: str) -> str:

@@ -18,7 +18,8 @@ def main() -> None:
     refusal = boundary.fault(brief["mounts"], brief["present"] if first_start else [])
     user.become(**brief["user"])
     if first_start:
-        os.makedirs(layout.LIVE, exist_ok=True)
+        for directory in (layout.LIVE, layout.DOOR):
+            os.makedirs(directory, exist_ok=True)
         os.symlink(sys.executable, layout.PYTHON)
     if not refusal:
         os.chdir(brief["directory"])

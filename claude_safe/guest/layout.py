@@ -1,14 +1,15 @@
 """Where things are inside every sandbox."""
 
 INBOX = "/claude-safe/in"  # read-only: this code, the brief, the prompt, settings
-GATE = "/claude-safe/gate"  # the host service's sockets
-DOOR = "/claude-safe/door"  # the guest's socket
 GIT = "/claude-safe/git"  # the private git dirs
 STORES = "/claude-safe/stores"  # read-only: the host's git objects
 AGENTS = "/claude-safe/agents"  # read-only: the agent store
 
 # In memory, so that each start is fresh. The shell scripts beside this file name it too.
 LIVE = "/dev/shm/claude-safe"
+GATE = f"{LIVE}-gate"  # the host service's sockets: mounted, or made by the tunnel
+DOOR = f"{LIVE}-door"  # the guest's socket
+GATE_SOCKETS = ("gateway", "status", "fetch")
 STATE = f"{LIVE}/state"
 PANE_PID = f"{LIVE}/pane"
 PYTHON = f"{LIVE}/python3"  # the guest's own, whatever a project puts first on PATH

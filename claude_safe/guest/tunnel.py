@@ -25,7 +25,8 @@ def main() -> None:
     _read(0)
     sys.stdin.buffer.peek()  # type: ignore[union-attr]  # the host speaks first, once it is ready to hear
     tunnel = mux.Mux(Frames(_read, _write), {"door": f"{layout.DOOR}/door"}, first_number=1)
-    for name in ("gateway", "status"):
+    os.makedirs(layout.GATE, exist_ok=True)
+    for name in layout.GATE_SOCKETS:
         sockets.spawn(sockets.serve, sockets.listen(f"{layout.GATE}/{name}"), functools.partial(tunnel.carry, name))
     tunnel.run()
     os._exit(0)

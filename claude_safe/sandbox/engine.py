@@ -22,7 +22,6 @@ from claude_safe.system import Say, digest, uninterrupted, write_atomically
 
 # What sudo and package managers need, and nothing for devices, raw sockets or mounts.
 SUDO_CAPABILITIES = ["AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"]
-CONFLICT = 409
 KEPT = "claude-safe-kept"
 
 
@@ -133,7 +132,6 @@ class Engine:
                 "Init": True,
                 "NetworkMode": "none",
                 "Mounts": _mounts(list(spec.mounts)),
-                "Tmpfs": dict.fromkeys(spec.scratch, "mode=1777"),
                 "UsernsMode": "keep-id" if self.is_podman and spec.rootless else "",
                 "CapDrop": ["ALL"],
                 "CapAdd": SUDO_CAPABILITIES if user.sudo else [],
@@ -148,11 +146,7 @@ class Engine:
 
     def stop(self, sandbox: str) -> None:
         with explained(self.name), unless_missing():
-            try:
-                self.api.kill(_container(sandbox))
-            except docker.errors.APIError as error:
-                if error.status_code != CONFLICT:  # not running
-                    raise
+            self.api.stop(_container(sandbox), timeout=0)
 
     def remove(self, sandbox: str) -> None:
         with explained(self.name):

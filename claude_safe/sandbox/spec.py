@@ -47,7 +47,7 @@ class Spec(Struct, frozen=True):
     image_setting: str  # a sandbox keeps its own files until this changes
     user: User
     mounts: tuple[Mount, ...]  # parents first
-    scratch: tuple[str, ...]  # empty directories in memory
+    tunnel: bool  # in place of mounted sockets
     command: tuple[str, ...]
     path: tuple[str, ...]  # goes before the image's own
     limits: Limits

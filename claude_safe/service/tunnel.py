@@ -28,7 +28,7 @@ class Tunnel:
     def _keep_open(self) -> None:
         """Quickly at first, while the sandbox starts, and then patiently, while the engine sleeps."""
         pause = 0.02
-        targets = {name: str(self.task.run_dir / "gate" / name) for name in ("gateway", "status")}
+        targets = {name: str(self.task.run_dir / "gate" / name) for name in layout.GATE_SOCKETS}
         argv = layout.python("tunnel", "python3")
         while not self.closed.is_set():
             with (

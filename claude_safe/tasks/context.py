@@ -9,6 +9,7 @@ from claude_safe.config import layers
 from claude_safe.config.schema import Config
 from claude_safe.errors import Error, suggest
 from claude_safe.git.repo import Repo, discover
+from claude_safe.git.run import drop_inherited_variables
 from claude_safe.system import Say
 from claude_safe.tasks.record import IN_PLACE, Task
 from claude_safe.tasks.store import Store
@@ -71,6 +72,7 @@ def open_context(say: Say, lenient: bool = False) -> Context:
         cwd = Path(os.getcwd())
     except FileNotFoundError:
         raise Error("The current directory no longer exists.", "Change to another one.") from None
+    drop_inherited_variables()
     store = Store(layers.load(lenient=lenient).config.data_path)
     repo = None
     # Host git must not look around in files that an agent wrote: any `.git` among them is the agent's.

@@ -22,7 +22,7 @@ from claude_safe.tasks.spec import environment
 HOSTS = "127.0.0.1 localhost sandbox\n::1 localhost\n"
 # Login shells reset PATH.
 PROFILE = 'export PATH="$CLAUDE_SAFE_PATH"\n[ -n "$BASH_VERSION" ] && . ~/.bashrc\n'
-BASHRC = r"""PS1='\[\e[32m\]$CLAUDE_SAFE_TASK\[\e[m\] \W \$ '""" + "\n"
+BASHRC = r"""PS1='\[\e[32m\]$CLAUDE_SAFE_TASK\[\e[m\] \W $ '""" + "\n"
 
 
 def _run(task: Task) -> Run:

@@ -73,7 +73,7 @@ def switch_on(task: Task, config: Config, kit: Kit) -> Hello:
     for name in ("gate", "door"):
         (task.run_dir / name).mkdir(parents=True, exist_ok=True)
     task.runtime, task.endpoint, task.running = kit.runtime.name, kit.runtime.endpoint, True
-    task.tunnel_user = f"{spec.user.uid}:{spec.user.gid}" if spec.scratch else ""
+    task.tunnel_user = f"{spec.user.uid}:{spec.user.gid}" if spec.tunnel else ""
     task.save()
     try:
         with meanwhile(lambda: service.wake(Path(task.data))):

@@ -42,7 +42,7 @@ def spec_for(task: Task, config: Config, base: Base, more: list[Mount]) -> Spec:
         image_setting=config.image,
         user=user,
         mounts=tuple(sorted(by_target.values(), key=lambda mount: Path(mount.target).parts)),
-        scratch=tuple(mount.target for mount in sockets if tunnel),
+        tunnel=tunnel,
         command=("/bin/sh", f"{layout.INBOX}/guest/boot.sh"),
         path=base.path,
         limits=_limits(config, base),
