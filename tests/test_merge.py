@@ -2,6 +2,7 @@
 
 import pytest
 
+pytestmark = pytest.mark.on("bubblewrap")
 STATE = "git rev-parse HEAD; git status --short --ignored; git stash list; git diff; git diff --cached; cat .env"
 
 
@@ -107,3 +108,104 @@ def test_the_users_signing_is_honoured(world, task):
     world.commit_inside()
     world.cli("merge", "task", "--squash")
     assert world.sh("git log -1 --format=%G?") == "G"
+
+
+def test_rebase_lands_each_commit_with_its_author(world, task):
+    world.inside("echo x >x; git add x; git commit -qm 'Add x' --author='Agent <a@example.com>'")
+    tip = world.commit_inside("y")
+    world.cli("merge", "task", "--rebase")
+    assert world.sh("git rev-parse HEAD") == tip
+    world.sh("echo user >u; git add u; git commit -qm user")
+    world.inside("echo z >x; git commit -qam 'Change x' --author='Agent <a@example.com>'; echo w >w")
+    world.cli("merge", "task", "--rebase")
+    log = "Uncommitted work from task,Test User\nChange x,Agent\nuser,Test User\nAdd y,Test User"
+    assert world.sh("git log -4 --format=%s,%an") == log
+    world.commit_inside("x", "again")
+    world.cli("merge", "task", "--rebase", "--rm")
+    assert (world.sh("git rev-list --count HEAD; cat x"), world.tasks()) == ("7\nagain", {})
+
+
+def test_into_and_dry_run(world, task):
+    world.sh("git branch release")
+    world.commit_inside()
+    before = world.sh(f"{STATE}; git rev-parse release")
+    assert "Would merge" in world.cli("merge", "task", "--into", "release", "--dry-run", "--rm").stdout
+    assert "Did you mean 'release'" in world.refused("merge", "task", "--into", "relase")
+    assert world.sh(f"{STATE}; git rev-parse release") == before
+    world.cli("merge", "task", "--into", "release")
+    assert world.sh("git show release:b.txt; ls") == "two\na.txt"
+
+
+def test_a_squash_that_the_user_reworded_still_counts(world, task):
+    world.commit_inside("a.txt", "two")
+    world.cli("merge", "task", "--squash")
+    world.sh("git commit -q --amend -m 'Better words'")
+    world.commit_inside("a.txt", "three")
+    world.cli("merge", "task", "--squash", "--rm")
+    assert world.sh("cat a.txt") == "three"
+
+
+def test_a_task_that_left_its_base_is_warned_of(world):
+    world.sh("git commit -q --allow-empty -m second")
+    world.new()
+    world.inside("git reset -q --hard HEAD~")
+    world.commit_inside()
+    assert "no longer descends" in world.cli("merge", "task").stderr
+
+
+def test_the_check_runs_on_the_merged_result_inside_the_sandbox(world, task):
+    world.sh("echo user >u; printf '.env\\ndeps/\\n' >.gitignore; git add .; git commit -qm user")
+    world.cli("sync", "task")
+    world.sh("echo later >later; git add .; git commit -qm later")
+    check = "cat later b.txt deps/lib; git diff --cached --name-only; touch ~/ran junk; grep -q good b.txt"
+    world.cli("config", "set", "--repo", "check", check)
+    world.inside("mkdir deps; echo dependency >deps/lib; echo bad >b.txt")
+    before = world.sh(STATE)
+    assert "  later\n  bad\n  dependency\n  b.txt\nerror: The check failed" in world.refused("merge", "task")
+    assert world.sh(STATE) == before and not (world.home / "ran").exists()
+    world.inside("echo good >b.txt")
+    world.cli("merge", "task")
+    assert world.sh("cat b.txt; ls") == "good\na.txt\nb.txt\nlater\nu"
+    world.inside("echo bad >b.txt; test ! -e junk; test -e deps/lib")
+    world.cli("merge", "task", "--no-check")
+
+
+HOOK = "! git diff --cached | grep TODO"
+HOOKS = {
+    "plain": f"printf '#!/bin/sh\\n{HOOK}' >.git/hooks/pre-commit; chmod +x .git/hooks/pre-commit",
+    "husky": f"mkdir -p .husky/_; echo '{HOOK}' >.husky/pre-commit; git config core.hooksPath .husky/_",
+}
+
+
+@pytest.mark.parametrize("kind", HOOKS)
+def test_the_check_defaults_to_the_users_pre_commit_hook(world, task, kind):
+    world.sh(HOOKS[kind])
+    world.commit_inside(text="TODO")
+    assert "+TODO" in world.refused("merge", "task")
+    world.commit_inside(text="done")
+    assert "not run" not in world.cli("merge", "task").stderr
+
+
+def test_a_hook_that_the_sandbox_cannot_run_is_named_and_skipped(world, task):
+    world.sh("pre-commit install")
+    world.commit_inside()
+    assert "Hooks were not run, since they would run the task's code: pre-commit" in world.cli("merge", "task").stderr
+
+
+def test_merges_at_once_all_land(world):
+    for name in "wxyz":
+        world.new(name)
+        world.commit_inside(name, name=name)
+    runs = [world.background("merge", name, "--squash") for name in "wxyzz"]
+    assert [run.wait() for run in runs] == [0] * 5
+    assert world.sh("ls; git status --short; git rev-list --count HEAD") == "a.txt\nw\nx\ny\nz\n5"
+
+
+def test_merging_while_the_agent_commits_loses_nothing(world):
+    script = "for n in $(seq 40); do echo $n >.env; mv .env f$n\n"
+    script += "until git add . && git commit -qm $n --allow-empty; do :; done; sleep 0.05; done"
+    world.new("task", script)
+    while world.tasks()["task"]["state"] == "working":
+        assert "bug in" not in world.cli("merge", "task", "--squash", code=None).stderr
+    world.cli("merge", "task", "--squash", "--rm")
+    assert world.sh("cat $(seq -f f%g 40); git status --short").split() == [str(n) for n in range(1, 41)]

@@ -23,7 +23,8 @@ def confirm(situation: str, details: Sequence[str], question: str, remedy: str) 
         raise Error(situation, remedy, details)
     import questionary
 
-    output.note(situation, details)
+    for line in [situation, *(f"  {detail}" for detail in details)]:  # all of them, however many
+        output.note(line)
     if not questionary.confirm(question, default=False).unsafe_ask():
         raise SystemExit(1)
 

@@ -39,6 +39,7 @@ Name = Annotated[str | None, typer.Argument(help=_NAME_HELP, show_default=False,
 Names = Annotated[list[str] | None, typer.Argument(help=_NAME_HELP, show_default=False, autocompletion=_task_names)]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would be done.")]
+Into = Annotated[str | None, typer.Option(metavar="BRANCH", help="The target, if not the current branch.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Detach = Annotated[bool, typer.Option("--detach", "-d", help="Return once the agent is running.")]
 AgentName = Annotated[str | None, typer.Option("--agent", "-a", help="claude or shell.", show_default=False)]

@@ -14,7 +14,7 @@ from claude_safe.errors import Error
 
 if TYPE_CHECKING:
     from claude_safe.tasks.context import Context
-    from claude_safe.tasks.create import Options
+    from claude_safe.tasks.plan import Options
     from claude_safe.tasks.record import Task
 
 
@@ -48,7 +48,7 @@ def in_place(
             click.fail(f"'{click.invoked_subcommand}' takes nothing after '--'.")
         return
     from claude_safe.tasks import launch
-    from claude_safe.tasks.create import Options, plan_in_place
+    from claude_safe.tasks.plan import Options, plan_in_place
 
     ctx, options = context(settled=not dry_run), Options(agent, after_dashes(click), dangerous=dangerous)
     if dry_run:
@@ -75,6 +75,8 @@ def new(
     prompt: Annotated[str, typer.Argument(help="What the agent should do.", show_default=False)] = "",
     agent: AgentName = None,
     start_at: Annotated[str | None, typer.Option("--from", metavar="REF", help="Start here, not at HEAD.")] = None,
+    request: Annotated[int | None, typer.Option("--pr", metavar="N", min=1, help="Start at a pull request.")] = None,
+    adopt: Annotated[bool, typer.Option("--adopt", help="Work on the existing branch NAME.")] = False,
     prompt_file: Annotated[str | None, typer.Option(metavar="FILE", help="Read the prompt; - is stdin.")] = None,
     detach: Detach = False,
     dry_run: DryRun = False,
@@ -89,12 +91,15 @@ def new(
       claude-safe new docs -d --prompt-file plan.md -- --model opus
     """
     from claude_safe.tasks import create
+    from claude_safe.tasks.plan import MAX_PROMPT, Options, Origin, plan_worktree
 
+    if [start_at is not None, request is not None, adopt].count(True) > 1:
+        click.fail("Give only one of --from, --pr and --adopt.")
     if prompt and prompt_file:
         click.fail("Give a prompt or --prompt-file, not both.")
     ctx = context(settled=not dry_run)
-    text = _read_prompt(prompt_file, create.MAX_PROMPT + 1) if prompt_file else os.fsencode(prompt)
-    plan = create.plan_worktree(ctx, name, start_at, create.Options(agent, after_dashes(click), text))
+    text = _read_prompt(prompt_file, MAX_PROMPT + 1) if prompt_file else os.fsencode(prompt)
+    plan = plan_worktree(ctx, name, Origin(start_at, request, adopt), Options(agent, after_dashes(click), text))
     if dry_run:
         _preview(ctx, plan.task)
     else:

@@ -6,7 +6,7 @@ import typer
 
 from claude_safe.cli import ask, output
 from claude_safe.cli.common import DryRun, Json, Names, context
-from claude_safe.text import age
+from claude_safe.text import age, count
 
 if TYPE_CHECKING:
     from claude_safe.tasks.context import Context
@@ -68,15 +68,15 @@ def rm(
             work = ", ".join(remove.survey(ctx, task)) or "no unmerged work"
             output.line(f"Would move {task.label} to the trash, with {work}.")
         else:
-            remove_one(ctx, task, force)
+            output.line(remove_one(ctx, task, force))
 
 
-def remove_one(ctx: "Context", task: "Task", force: bool) -> None:
+def remove_one(ctx: "Context", task: "Task", force: bool) -> str:
     from claude_safe.tasks import remove
 
     unmerged = remove.remove(ctx, task, None if force else _confirm)
     kept = f"with {', '.join(unmerged)}" if unmerged else "for a week"
-    output.line(f"Removed {task.label}. The trash keeps it {kept}: claude-safe restore {task.name}")
+    return f"Removed {task.label}. The trash keeps it {kept}: claude-safe restore {task.name}"
 
 
 def _confirm(task: "Task", unmerged: list[str]) -> None:
@@ -110,6 +110,40 @@ def restore(
         output.line(f"Restored {task.label}. Resume it with: claude-safe start {task.name}")
     else:
         _list_trash(ctx.nearby(ctx.store.trash()), json)
+
+
+def prune(
+    orphans: Annotated[bool, typer.Option("--orphans", help="Also tasks whose repo is gone.")] = False,
+    force: Annotated[bool, typer.Option("--force", "--yes", help="Do not ask about unmerged work.")] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Empty the trash, and free stale sandboxes and images.
+
+    It covers every repo. Unmerged work goes only after a yes.
+
+    \b
+    Example:
+      claude-safe prune --dry-run
+    """
+    from claude_safe.tasks import prune
+
+    ctx = context(settled=not dry_run)
+    stale = sorted(prune.find(ctx, orphans), key=lambda item: bool(item.unmerged))
+    precious = [f"{item.what}: {', '.join(item.unmerged)}" for item in stale if item.unmerged]
+    for item in stale:
+        if item.unmerged and not (force or dry_run):
+            ask.confirm(
+                "These hold unmerged work:", precious, "Delete them for good?", "Restore them, or give --force."
+            )
+            force = True
+        if not dry_run:
+            item.free()
+        work = f", with {', '.join(item.unmerged)}" if item.unmerged else ""
+        output.line(f"{'Would free' if dry_run else 'Freed'} {item.what}{work}.")
+    if not stale:
+        output.line("Nothing is stale.")
+    if not orphans and (lost := sum(map(prune.is_orphan, [*ctx.store.tasks(), *ctx.store.trash()]))):
+        output.note(f"{count(lost, 'task')} kept whose repo is missing, as on an unmounted disk. See --orphans.")
 
 
 def _list_trash(tasks: list["Task"], json: bool) -> None:

@@ -14,6 +14,7 @@ from claude_safe.errors import Error, suggest
 
 MAX_BYTES = 256 * 1024
 REPO_FILE = ".claude-safe.toml"
+INCLUDE_FILE = ".worktreeinclude"
 ENVIRONMENT = "environment"
 Values = dict[str, Any]
 
@@ -32,6 +33,11 @@ class Stack(NamedTuple):
     def config(self) -> Config:
         return _combine(self.layers)
 
+    @property
+    def included(self) -> list[str]:
+        """Patterns for the ignored files that enter a new task."""
+        return list(self.requests.get(INCLUDE_FILE, ())) if self.is_trusted else []
+
     def source_of(self, key: str) -> str:
         source = next((layer.source for layer in reversed(self.layers) if key in layer.values), "default")
         return settings()[key].variable if source == ENVIRONMENT else source
@@ -45,6 +51,11 @@ def load(checkout: Path | None = None, lenient: bool = False) -> Stack:
         return Stack([user, environment], {}, True)
     own = read(checkout / REPO_FILE, lenient, in_repo=True)
     requests = {key: value for key, value in own.items() if settings()[key].repo == "trusted"}
+    with _tolerating(lenient):
+        refuse_link(checkout / INCLUDE_FILE)
+        lines = map(str.strip, read_text(checkout / INCLUDE_FILE).splitlines())
+        if patterns := [line for line in lines if line and not line.startswith("#")]:
+            requests[INCLUDE_FILE] = patterns
     is_trusted = not requests or trust.is_granted(_combine([user, environment]).data_path, checkout, requests)
     applied = {key: value for key, value in own.items() if is_trusted or key not in requests}
     return Stack([user, Layer(str(checkout / REPO_FILE), applied), environment], requests, is_trusted)

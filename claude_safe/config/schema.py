@@ -45,6 +45,10 @@ class Config(Struct, frozen=True):
         _about("An image with Python 3.9, git 2.38 and tmux 3.2 or newer. Empty builds our own.", "trusted"),
     ] = ""
     agent: Annotated[str, _about("The agent for new tasks: claude or shell.", "free")] = "claude"
+    check: Annotated[
+        str,
+        _about("A command that must pass on a merge's result, in the sandbox. Empty is your pre-commit hook.", "free"),
+    ] = ""
     sudo: Annotated[bool, _about("Whether sudo works in containers. false drops every capability.", "trusted")] = True
     data_dir: Annotated[
         str,

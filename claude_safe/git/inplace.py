@@ -29,20 +29,20 @@ def follow(view: View, run: Run, followed: str) -> Outcome:
     saved = ""
     try:
         if not host_moved and inside.ref != host.ref:  # on a branch of its own, or rebasing
-            return Outcome(followed, _save(view, inside.tip) if inside.branch else "")
+            return Outcome(followed, save(view, inside.tip) if inside.branch else "")
         if not host_moved and (not agreed or view.shared.is_ancestor(agreed, inside.tip)):
             exchange.move_host(view, host, inside.tip, hide_gitlinks=False)
             return Outcome(followed)
-        saved = _save(view, inside.tip) if has_work else ""
+        saved = save(view, inside.tip) if has_work else ""
         _seed(view, run, inside, host)
     except Busy:
         return Outcome(followed, saved, held=True)
     return Outcome(host.ref, saved)
 
 
-def _save(view: View, tip: str) -> str:
+def save(view: View, tip: str) -> str:
     """Keep commits that no ref of the user's has. The ref outlives the task."""
-    if not view.shared("rev-list", "-1", tip, "--not", "--branches", "--glob=refs/claude-safe/saved"):
+    if not view.shared("rev-list", "-1", tip, "--not", "--branches", "--remotes", "--glob=refs/claude-safe/saved"):
         return ""
     earlier = view.shared.lines("for-each-ref", "--format=delete %(refname)", "--merged", tip, "refs/claude-safe/saved")
     name = f"claude-safe/saved/{tip[:8]}"

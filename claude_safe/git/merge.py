@@ -2,31 +2,31 @@
 
 import os
 from pathlib import Path
+from typing import NamedTuple
 
 from claude_safe.errors import Error
 from claude_safe.git.run import Git, GitError
 
 
-class Conflict(Exception):
-    def __init__(self, paths: list[str]) -> None:
-        self.paths = paths
+class Result(NamedTuple):
+    tree: str  # with markers, if there are conflicts
+    conflicts: list[str]
 
 
 def tree_of(git: Git, commit: str) -> str:
     return git("rev-parse", f"{commit}^{{tree}}")
 
 
-def merged_tree(git: Git, target: str, source: str, landed: str = "") -> str:
+def merged(git: Git, target: str, source: str, landed: str = "") -> Result:
     """`landed` is an ancestor of `source` that the target already has, though perhaps squashed."""
     if landed:
         target = with_ancestor(git, target, landed)
     done = git.attempt("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", target, source)
     tree, *conflicts = os.fsdecode(done.stdout).split("\0")
-    if done.returncode and not tree:
+    if not tree:
         raise GitError("git merge-tree", done)
-    if done.returncode:
-        raise Conflict([path for path in conflicts if path])
-    return tree
+    # Some conflicts, such as those of renamed directories, name no file.
+    return Result(tree, ([path for path in conflicts if path] or ["(a directory)"]) if done.returncode else [])
 
 
 def with_ancestor(git: Git, commit: str, ancestor: str) -> str:
@@ -47,16 +47,32 @@ def commit(
 
 
 def squash_message(git: Git, title: str, commits: list[str]) -> str:
-    messages = [
-        text.strip()
-        for text in git("log", "-z", "--reverse", "--no-merges", "--no-show-signature", "--format=%B", *commits).split(
-            "\0"
-        )
-    ]
-    messages = [text for text in messages if text]
+    log = git("log", "-z", "--reverse", "--no-merges", "--no-show-signature", "--format=%B", *commits)
+    messages = list(filter(None, map(str.strip, log.split("\0"))))
     if len(messages) == 1:
         return messages[0]
     return "\n\n".join([title, *("* " + text.replace("\n", "\n  ").replace("\n  \n", "\n\n") for text in messages)])
+
+
+def replay(git: Git, onto: str, commits: list[str], sign: bool) -> str | None:
+    """Rebase without a checkout. Returns the new tip, or nothing if one of the commits conflicts."""
+    tip, tree = onto, tree_of(git, onto)
+    form = "--format=%H%x00%T%x00%P%x00%an%x00%ae%x00%aI%x00%B"
+    fields = git("log", "-z", "--reverse", "--topo-order", "--no-merges", "--no-show-signature", form, *commits).split(
+        "\0"
+    )
+    for at in range(0, len(fields) - 1, 7):
+        original, its_tree, parent, name, email, date, message = fields[at : at + 7]
+        if parent == tip and not sign:
+            tip, tree = original, its_tree
+            continue
+        result = merged(git, git.scaffold(tree, [parent]), original) if parent else None
+        if not result or result.conflicts:
+            return None
+        if result.tree != tree:
+            author = {"GIT_AUTHOR_NAME": name, "GIT_AUTHOR_EMAIL": email, "GIT_AUTHOR_DATE": date}
+            tip, tree = commit(git, result.tree, [tip], message, sign, author), result.tree
+    return tip
 
 
 def land(git: Git, branch: str, old: str, new: str, checkout: Path | None) -> None:
@@ -64,14 +80,7 @@ def land(git: Git, branch: str, old: str, new: str, checkout: Path | None) -> No
         git.update_refs([f"update refs/heads/{branch} {new} {old}"])
         return
     # Without --no-overwrite-ignore, a .env that the task force-added would replace the user's.
-    flags = [
-        "--ff-only",
-        "--no-overwrite-ignore",
-        "--no-autostash",
-        "--no-verify-signatures",
-        "--no-squash",
-        "--quiet",
-    ]
+    flags = ["--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures", "--no-squash", "--quiet"]
     there = Git(checkout, "-c", f"branch.{branch}.mergeOptions=")
     done = there.attempt("merge", *flags, new, env={"GIT_REFLOG_ACTION": "claude-safe merge", "LC_ALL": "C"})
     if not done.returncode:
@@ -81,3 +90,18 @@ def land(git: Git, branch: str, old: str, new: str, checkout: Path | None) -> No
         cause = f"Merging would overwrite files of yours in {checkout}. Nothing has changed."
         raise Error(cause, "Commit, stash or move them, then merge again.", files)
     raise GitError("git merge --ff-only", done)
+
+
+def take_back(git: Git, branch: str, old: str, new: str, checkout: Path | None) -> None:
+    """The reverse of `land`. What the user has changed or staged elsewhere stays."""
+    if checkout:
+        there = Git(checkout)
+        returning = git.paths("diff-tree", "-r", "--name-only", "--diff-filter=A", new, old)
+        tracked = set(there.paths("ls-files")) if returning else set()
+        # read-tree would write over these if they are ignored.
+        in_the_way = [path for path in returning if os.path.isfile(checkout / path) and path not in tracked]
+        there.attempt("update-index", "-q", "--refresh")
+        if in_the_way or (done := there.attempt("read-tree", "-m", "-u", new, old)).returncode:
+            details = in_the_way or os.fsdecode(done.stderr).splitlines()
+            raise Error("Undoing the merge would overwrite changes of yours.", "Stash or move them first.", details)
+    git.update_refs([f"update refs/heads/{branch} {old} {new}"])

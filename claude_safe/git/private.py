@@ -1,13 +1,13 @@
 """The sandbox's view: a git dir of its own, which borrows the host's objects."""
 
 import os
-import re
 import shutil
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from claude_safe.config import dirs
 from claude_safe.git.repo import Head, Repo
+from claude_safe.git.run import without_credentials
 from claude_safe.git.view import View
 from claude_safe.guest import layout
 
@@ -86,7 +86,9 @@ def create(repo: Repo, view: View, head: Head) -> None:
 
 def _carried(settings: list[tuple[str, str]]) -> list[tuple[str, str]]:
     kept = [(key, value) for key, value in settings if any(fnmatchcase(key, pattern) for pattern in CARRIED)]
-    return [(key, re.sub(r"(?<=://)[^/\s]*@", "", value)) for key, value in kept]
+    remotes = [key.removesuffix(".url") for key, _ in kept if fnmatchcase(key, "remote.*.url")]
+    helpers = [(f"{remote}.vcs", "claude-safe") for remote in remotes]  # guest/fetch.py
+    return [(key, without_credentials(value)) for key, value in kept] + helpers
 
 
 def config_text(settings: list[tuple[str, str]]) -> str:
@@ -121,8 +123,7 @@ def _refs(view: View, head: Head) -> dict[str, str]:
             commits.add(peeled or target)
             tags += [target] if peeled else []
     if commits:
-        empty = view.shared("hash-object", "-w", "-t", "tree", "--stdin")
-        seed = view.shared.scaffold(empty, sorted(commits)) if len(commits) > 1 else commits.pop()
+        seed = view.shared.scaffold(view.shared.empty_tree(), sorted(commits)) if len(commits) > 1 else commits.pop()
         view.shared.update_refs([f"update {view.ref('seed')} {seed}"])
     if tags:  # a commit cannot pin these, so they are copied
         view.shared("pack-objects", "--quiet", str(view.private / "objects/pack/pack"), stdin="\n".join(tags) + "\n")

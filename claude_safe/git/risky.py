@@ -1,5 +1,6 @@
 """Files that the host may later execute, and which therefore deserve the user's eye."""
 
+import re
 from pathlib import Path
 
 # From the top of a checkout. A directory stands for all that it holds.
@@ -26,6 +27,8 @@ EXECUTED = {
     "agent settings": (".claude", ".mcp.json", ".codex", ".cursor", ".gemini", ".pi", ".github/hooks"),
     "claude-safe settings": (".claude-safe.toml", ".worktreeinclude"),
 }
+_KINDS = {name.casefold(): kind for kind, names in EXECUTED.items() for name in names}
+_ANY = re.compile(f"/({'|'.join(map(re.escape, _KINDS))})/")
 
 
 def stamps(top: Path, more: tuple[str, ...] = ()) -> dict[str, int]:
@@ -38,3 +41,19 @@ def stamps(top: Path, more: tuple[str, ...] = ()) -> dict[str, int]:
             if path.is_symlink() or path.is_file():
                 found[str(path.relative_to(top))] = path.lstat().st_ctime_ns
     return found
+
+
+def reason(path: str, hooks: str = "") -> str:
+    """At any depth and in any letter case, since a Mac's file system ignores that."""
+    folded = f"/{path.casefold()}/"
+    if hooks and folded.startswith(f"/{hooks.casefold()}/"):
+        return "git hook"
+    found = _ANY.search(folded)
+    return _KINDS[found[1]] if found else ""
+
+
+def leaves_tree(link: str, target: str) -> bool:
+    """A `..` after a name counts too: that name may itself be a link."""
+    parts = [part for part in target.split("/") if part not in ("", ".")]
+    ups = parts.count("..")
+    return target.startswith("/") or ups > link.count("/") or ".." in parts[ups:] or ".git" in map(str.casefold, parts)

@@ -1,6 +1,7 @@
 """Calling git, on the host or in a sandbox."""
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -56,6 +57,10 @@ def on_host(
 ) -> CompletedProcess[bytes]:
     env = {**os.environ, **env} if env else None
     return subprocess.run(argv, input=stdin, stdout=stdout or subprocess.PIPE, stderr=subprocess.PIPE, env=env)
+
+
+def without_credentials(text: str) -> str:
+    return re.sub(r"(?<=://)[^/\s]*@", "", text)
 
 
 class GitError(Error):
@@ -124,6 +129,9 @@ class Git:
             "--stdin",
             stdin="".join(f"{command}\n" for command in commands),
         )
+
+    def empty_tree(self) -> str:
+        return self("hash-object", "-w", "-t", "tree", "--stdin")
 
     def scaffold(self, tree: str, parents: Sequence[str]) -> str:
         """A commit that only ties others together. It never lands, so it needs nobody's name or key."""

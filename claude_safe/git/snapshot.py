@@ -7,6 +7,7 @@ from claude_safe.git import transfer
 from claude_safe.git.run import GitError, Run
 from claude_safe.git.view import View, object_id
 from claude_safe.guest import layout
+from claude_safe.guest.index import GITLINK
 
 
 class Snapshot(NamedTuple):
@@ -15,8 +16,13 @@ class Snapshot(NamedTuple):
     unread: list[str]  # git's complaints, if it left files out
 
 
-def take(view: View, run: Run) -> Snapshot:
-    done = run(["sh", f"{layout.INBOX}/guest/snapshot.sh", str(view.top), view.private_inside])
+def take(view: View, run: Run, gitlinks: dict[str, str] | None = None) -> Snapshot:
+    """`gitlinks` gives some submodules another commit than the one that they have checked out."""
+    entries = os.fsencode("".join(f"{GITLINK} {commit}\t{path}\0" for path, commit in (gitlinks or {}).items()))
+    done = run(
+        ["sh", f"{layout.INBOX}/guest/snapshot.sh", str(view.top), view.private_inside, "more" if entries else ""],
+        entries,
+    )
     words = os.fsdecode(done.stdout).split()
     if done.returncode or len(words) != 3:
         raise GitError("git add", done)

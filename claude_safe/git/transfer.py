@@ -1,20 +1,34 @@
-"""Brings objects out of a sandbox, as packs that the host checks."""
+"""Brings objects out of a sandbox, as packs and LFS files that the host checks."""
 
 import os
+import re
 import subprocess
 import tempfile
+from pathlib import Path
 
 from claude_safe.errors import Error
 from claude_safe.git.run import Run
 from claude_safe.git.view import View
 
-CONNECTED = ("rev-list", "--objects", "--quiet", "--stdin")
+# --missing also stops a partial clone from asking its remote for the task's commits.
+CONNECTED = ("rev-list", "--objects", "--quiet", "--missing=allow-promisor", "--stdin")
+# Larger files are streamed, and never held in memory.
+STREAMING: tuple[str, ...] = (
+    "-c",
+    "core.bigFileThreshold=16m",
+    "-c",
+    "core.compression=1",
+    "-c",
+    "core.packedGitLimit=64m",
+)
+STREAMING += ("-c", "core.packedGitWindowSize=16m")
 
 
 def receive(view: View, run: Run, wanted: list[str], known: list[str]) -> None:
     """Make the host hold all that `wanted` reaches. It holds `known` already. The caller pins them."""
     walk = "".join(f"{line}\n" for line in [*wanted, *(f"^{tip}" for tip in known if tip)])
     if view.shared.attempt(*CONNECTED, stdin=walk).returncode:
+        _copy_lfs_objects(view, run)
         _unpack(view, run, walk)
         view.shared(*CONNECTED, stdin=walk)
 
@@ -22,10 +36,38 @@ def receive(view: View, run: Run, wanted: list[str], known: list[str]) -> None:
 def _unpack(view: View, run: Run, walk: str) -> None:
     # On disk, not in memory or /tmp: a commit may hold gigabytes.
     with tempfile.TemporaryFile(dir=view.private.parent) as pack:
-        view.inside(run)("pack-objects", "--revs", "--local", "--stdout", "--quiet", stdin=walk, stdout=pack)
+        options = ["--revs", "--local", "--stdout", "--quiet", "--missing=allow-promisor"]
+        view.inside(run)(*STREAMING, "pack-objects", *options, stdin=walk, stdout=pack)
         pack.seek(0)
-        argv = [*view.shared.argv, "index-pack", "--stdin", "--strict"]
+        # --strict also wants every linked object present, which in a partial clone they are not.
+        is_partial = any(view.common.glob("objects/pack/*.promisor"))
+        argv = [*view.shared.argv, *STREAMING, "index-pack", "--stdin", "--fsck-objects" if is_partial else "--strict"]
         done = subprocess.run(argv, stdin=pack, capture_output=True)
     if done.returncode:
         details = os.fsdecode(done.stderr).splitlines()
         raise Error("The host's git refused the task's commits.", "Mend them in `claude-safe shell`.", details)
+
+
+def _copy_lfs_objects(view: View, run: Run) -> None:
+    inside = f"{view.private_inside}/lfs/objects"
+    listing = run(["find", inside, "-type", "f"]).stdout.decode(errors="replace")
+    for name in re.findall(r"/([0-9a-f]{64})$", listing, re.MULTILINE):
+        place = f"{name[:2]}/{name[2:4]}/{name}"
+        if not (view.common / "lfs/objects" / place).exists():
+            _copy_checked(run, f"{inside}/{place}", view.common / "lfs/objects" / place)
+
+
+def _copy_checked(run: Run, source: str, target: Path) -> None:
+    import hashlib
+
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f"incoming-{os.urandom(4).hex()}")
+    try:
+        with draft.open("x+b") as file:
+            run(["cat", source], stdout=file)
+            file.seek(0)
+            if hashlib.file_digest(file, "sha256").hexdigest() != target.name:
+                raise Error(f"The LFS object {target.name} is damaged.", "Run `git lfs fsck` in `claude-safe shell`.")
+        draft.rename(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -26,22 +26,14 @@ def git_dir_name(task: str) -> str:
     return f"worktrees/{PREFIX}{task}"
 
 
-def register(repo: Repo, view: View, start: list[str]) -> None:
+def register(repo: Repo, view: View, start: str, detach: bool = False) -> None:
     """Make the worktree, still without files. The caller holds the repo's lock."""
     guard(view)
     # git names its own directory after the worktree's, and the guard goes by that name.
     draft = view.private.with_name(view.git_dir.name)
-    repo.git(
-        "worktree",
-        "add",
-        "--quiet",
-        "--no-checkout",
-        "--lock",
-        "--reason=claude-safe task",
-        str(draft),
-        *start,
-    )
-    draft.replace(view.top)
+    options = ["--quiet", "--no-checkout", "--lock", "--reason=claude-safe task", *["--detach"] * detach]
+    repo.git("worktree", "add", *options, str(draft), start)
+    draft.replace(view.top)  # a submodule's place is an empty directory, which this replaces
     link(view)
     own_config = view.git_dir / "config.worktree"
     if own_config.exists():  # copied from the user's worktree, and read after the guard
@@ -51,7 +43,9 @@ def register(repo: Repo, view: View, start: list[str]) -> None:
 def link(view: View) -> None:
     """Point the worktree and its git dir at each other. The sandbox never sees this `.git` uncovered."""
     write_atomically(view.git_dir / "gitdir", os.fsencode(f"{view.top}/.git\n"))
-    write_atomically(view.top / ".git", os.fsencode(f"gitdir: {view.git_dir}\n"))
+    # In place: renaming a new file over it would take a running sandbox's cover off.
+    with open(os.open(view.top / ".git", os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, 0o644), "wb") as file:
+        file.write(os.fsencode(f"gitdir: {view.git_dir}\n"))
 
 
 def guard(view: View) -> None:

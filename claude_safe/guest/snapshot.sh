@@ -1,5 +1,6 @@
 #!/bin/sh
-# Write a worktree's files as a tree, without touching its index. Usage: snapshot.sh DIRECTORY GIT_DIR
+# Write a worktree's files as a tree, without touching its index. Usage: snapshot.sh DIRECTORY GIT_DIR [MORE]
+# With MORE, stdin has index entries to put in.
 # Prints "whole" or "partial", then "settled" or "unfinished", then the tree.
 cd "$1" || exit
 export GIT_DIR="$2" GIT_WORK_TREE="$1" GIT_INDEX_FILE="$2/claude-safe-snapshot-$$"
@@ -23,4 +24,5 @@ fi
 
 if git add --all --sparse --ignore-errors; then echo whole; else echo partial; fi
 echo $progress
+[ -z "$3" ] || git update-index -z --index-info
 git write-tree

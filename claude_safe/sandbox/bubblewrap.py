@@ -152,7 +152,10 @@ class Bubblewrap:
     def pipe(self, sandbox: str, argv: list[str], user: str, patience: float) -> AbstractContextManager[Frames]:
         raise Error("bubblewrap has no exec, so it has no tunnel.", "Unset `tunnel`.")
 
-    def remove_images(self) -> None:
+    def stale_images(self, all_of_ours: bool = False) -> list[str]:
+        return []
+
+    def remove_image(self, tag: str) -> None:
         """It has none."""
 
     def delete_files(self, directory: Path, config: Config) -> None:

@@ -160,12 +160,18 @@ class Engine:
             found = self.api.containers(all=True, filters={"label": f"claude-safe.data={self.data}"})
         return {one["Labels"]["claude-safe.task"]: one["State"] == "running" for one in found}
 
-    def remove_images(self) -> None:
+    def stale_images(self, all_of_ours: bool = False) -> list[str]:
         with explained(self.name):
-            for image in self.api.images(filters={"label": "claude-safe=image"}):
-                for tag in [tag for tag in image["RepoTags"] or [] if re.search(r"(^|/)claude-safe:", tag)]:
-                    with suppress(docker.errors.APIError):  # another user's task has it
-                        self.api.remove_image(tag)
+            used = {container["ImageID"] for container in self.api.containers(all=True)}
+            ours = [
+                image for image in self.api.images(filters={"label": "claude-safe=image"}) if image["Id"] not in used
+            ]
+        tags = [tag for image in ours for tag in image["RepoTags"] or [] if re.search(r"(^|/)claude-safe:", tag)]
+        return [tag for tag in tags if all_of_ours or not tag.endswith(images.default_tag())]
+
+    def remove_image(self, tag: str) -> None:
+        with explained(self.name), suppress(docker.errors.APIError):  # another image is built on it
+            self.api.remove_image(tag)
 
     def log(self, sandbox: str) -> list[str]:
         with explained(self.name), unless_missing():

@@ -43,8 +43,10 @@ class Runtime(Protocol):
     def pipe(self, sandbox: str, argv: list[str], user: str, patience: float) -> AbstractContextManager[Frames]:
         """Run a command through the runtime's own exec, and talk to it."""
 
-    def remove_images(self) -> None:
-        """Those that we built, and that nothing uses."""
+    def stale_images(self, all_of_ours: bool = False) -> list[str]:
+        """Those that we built and nothing uses, except the one that the next task would."""
+
+    def remove_image(self, tag: str) -> None: ...
 
     def delete_files(self, directory: Path, config: Config) -> None:
         """Empty a directory of what sudo made in it."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from claude_safe.errors import Error
 from claude_safe.guest import sockets
 from claude_safe.sandbox.door import Unreachable
+from claude_safe.service.fetch import Fetcher
 from claude_safe.service.gateway import Gateway
 from claude_safe.service.tunnel import Tunnel
 from claude_safe.system import is_locked
@@ -49,9 +50,12 @@ class Watch:
         return []
 
     async def open(self) -> "Watch":
-        for name, handler in (("gateway", self.gateway.serve), ("status", self._hear_guest)):
+        handlers = {"gateway": self.gateway.serve, "status": self._hear_guest, "fetch": Fetcher(self.task).serve}
+        for name, handler in handlers.items():
             listener = sockets.listen(str(self.task.run_dir / "gate" / name))
-            self.servers.append(await asyncio.start_unix_server(handler, sock=listener, limit=1 << 18))
+            self.servers.append(
+                await asyncio.start_unix_server(handler, sock=listener, limit=1 << (22 if name == "fetch" else 18))
+            )
         self.socket_stamp = _stamp(self.task.run_dir / "gate/gateway")
         if self.task.tunnel_user:
             self.tunnel = Tunnel(self.task)
@@ -112,6 +116,7 @@ class Watch:
         """Returns whether that settled it."""
         task = self.task
         with suppress(Error, OSError), hold(task):
+            self.git_dirs = [view.git_dir for view in task.views]  # the repo may have moved
             if task.running and task.phase == "ready":
                 try:
                     work.catch_up(task, task.door.with_patience(60).run)

@@ -8,7 +8,7 @@ import msgspec
 
 from claude_safe.config import dirs
 from claude_safe.errors import Error
-from claude_safe.git import risky, snapshot
+from claude_safe.git import hooks, risky, snapshot
 from claude_safe.git.repo import Repo, head
 from claude_safe.sandbox.spec import Mount
 from claude_safe.system import write_atomically
@@ -46,15 +46,11 @@ def secret_files(task: Task) -> list[Path]:
 
 
 def _hooks_dir(task: Task) -> Path | None:
-    setting = dict(_repo(task).settings()).get("core.hookspath") if task.repo else None
-    if not setting:
+    if not task.repo:
         return None
-    top = Path(task.path)
-    hooks = Path(os.path.normpath(top / Path(setting).expanduser()))
-    if hooks.name == "_":  # husky's stubs, which run the scripts beside them
-        hooks = hooks.parent
-    is_exposed = top in hooks.parents and not hooks.is_relative_to(top / ".git")
-    return hooks if is_exposed and hooks.is_dir() and hooks.resolve() == hooks else None
+    top, found = Path(task.path), Path(os.path.normpath(hooks.directory(_repo(task))))
+    is_exposed = top in found.parents and not found.is_relative_to(top / ".git")
+    return found if is_exposed and found.is_dir() and found.resolve() == found else None
 
 
 def guards(task: Task) -> list[Mount]:
@@ -62,8 +58,8 @@ def guards(task: Task) -> list[Mount]:
     if not task.in_place:
         return []
     masks = [Mount(str(task.live_dir / "in/empty"), str(path)) for path in secret_files(task)]
-    hooks = _hooks_dir(task)
-    return [*masks, *([Mount(str(hooks), str(hooks))] if hooks else [])]
+    closed = _hooks_dir(task)
+    return [*masks, *([Mount(str(closed), str(closed))] if closed else [])]
 
 
 def _stamps(task: Task) -> dict[str, int]:

@@ -66,6 +66,14 @@ class Context:
         return next(iter(self.named(IN_PLACE, self.store.tasks())), None)
 
 
+def _adopt_moved_tasks(store: Store, repo: Repo, tasks: list[Task]) -> None:
+    for task in [*tasks, *store.trash()]:
+        if task.repo and not os.path.exists(task.repo):
+            from claude_safe.tasks import relink
+
+            relink.adopt_if_moved(repo, task)
+
+
 def open_context(say: Say, lenient: bool = False) -> Context:
     """`lenient` is for the commands that must work while the config is broken."""
     try:
@@ -74,12 +82,14 @@ def open_context(say: Say, lenient: bool = False) -> Context:
         raise Error("The current directory no longer exists.", "Change to another one.") from None
     drop_inherited_variables()
     store = Store(layers.load(lenient=lenient).config.data_path)
-    repo = None
+    repo, known = None, store.tasks()
     # Host git must not look around in files that an agent wrote: any `.git` among them is the agent's.
     if here := store.owner_of(cwd):
         checkout = Path(here.checkout)
     else:
-        plain = [Path(t.path) for t in store.tasks() if not t.repo and cwd.is_relative_to(t.path)]
+        plain = [Path(t.path) for t in known if not t.repo and cwd.is_relative_to(t.path)]
         repo = None if plain else discover(cwd)
         checkout = plain[0] if plain else (repo.top or repo.common) if repo else cwd
+    if repo:
+        _adopt_moved_tasks(store, repo, known)
     return Context(layers.load(checkout, lenient=lenient), store, say, checkout, repo, here)

@@ -4,7 +4,6 @@ import os
 import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
@@ -16,7 +15,7 @@ from claude_safe.errors import Error
 from claude_safe.git.run import on_host
 from claude_safe.sandbox import probe
 from claude_safe.sandbox import runtime as runtimes
-from claude_safe.tasks import listing, proof, service
+from claude_safe.tasks import listing, proof, prune, service
 from claude_safe.tasks.context import Context
 
 GIB = 1 << 30
@@ -130,9 +129,10 @@ def _tasks(ctx: Context) -> Iterator[str | Error]:
     yield f"{len(tasks)}, and {len(ctx.store.trash())} in the trash"
     yield from ctx.store.unreadable.values()
     for task, row in zip(tasks, listing.rows(ctx, tasks), strict=True):
-        if not Path(task.repo or task.path).exists():
+        if prune.is_orphan(task):
             yield Error(
-                f"The repo of {task.label} is gone: {task.checkout}.", f"Put it back, or `claude-safe rm {task.id}`."
+                f"The repo of {task.label} is gone: {task.checkout}.",
+                "Run `claude-safe ls` where it is now, or `claude-safe prune --orphans`.",
             )
         for problem in row.problems:
             yield Error(f"{task.name} in {task.checkout}: {problem}.", listing.PROBLEMS.get(problem, ""))

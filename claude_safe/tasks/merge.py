@@ -1,125 +1,111 @@
 """Lands a task's work on a branch of the user's."""
 
 import time
-from contextlib import suppress
-from pathlib import Path
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from claude_safe.errors import Error
-from claude_safe.git import exchange, merge, snapshot
-from claude_safe.git.repo import Head, Repo, checkout_of, head, is_being_rewritten
-from claude_safe.git.run import Git
-from claude_safe.guest.index import Busy
+from claude_safe.git import hooks, inplace, merge
+from claude_safe.git.changes import Change
 from claude_safe.system import uninterrupted
-from claude_safe.tasks import power, work
+from claude_safe.tasks import check, diff, power, source
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Landing, Task
+from claude_safe.tasks.source import Source
 from claude_safe.tasks.store import hold, repo_lock
+from claude_safe.tasks.target import Proposal, Target, target_of
 
-Style = Literal["merge", "squash"]
-HOOKS = ("pre-commit", "pre-merge-commit", "prepare-commit-msg", "commit-msg", "post-commit", "post-merge")
+
+class Options(NamedTuple):
+    style: Literal["merge", "squash", "rebase"] = "merge"
+    message: str | None = None
+    into: str | None = None
+    checked: bool = True
+    dry_run: bool = False
+    then_remove: bool = False
 
 
 class Merged(Struct, frozen=True):
     task: str
     target: str
-    commit: str  # empty when there was nothing new
-    files: list[str] = []
-    skipped_hooks: list[str] = []
+    changes: list[Change]  # none when there was nothing new
+    commit: str = ""
+    warnings: list[str] = []
 
 
-class Source(NamedTuple):
-    """The task's work as one commit: its tip, or a last commit with what was uncommitted."""
-
-    commit: str
-    inside: Head
-
-
-def merge_task(ctx: Context, task: Task, style: Style, message: str | None) -> Merged:
-    if task.in_place:
-        raise Error("An in-place task commits straight to your branch.", "There is nothing to merge.")
-    view = task.views[0]
-    repo = ctx.repo if ctx.repo and ctx.owns(task) else Repo(view.common, view.common, None)
-    git, target = repo.git, _target(ctx, task)
-    with hold(task), power.awake(task, ctx.config_for(task), ctx.say):
-        source = _source(git, task)
-        with repo_lock(task):
-            checkout = _checkout(ctx, git, task, target)
-            before = git.commit(f"refs/heads/{target}")
-            landed = work.landed_ancestor(git, task, before, source.commit)
-            try:
-                tree = merge.merged_tree(git, before, source.commit, landed)
-            except merge.Conflict as conflict:
-                cause = f"'{task.name}' conflicts with {target}. Nothing has changed."
-                remedy = f"Merge {target} into the task's branch, resolve the conflicts there, and merge again."
-                raise Error(cause, remedy, conflict.paths) from None
-            files = git.paths("diff-tree", "-r", "--name-only", before, tree)
-            if not files:
-                return Merged(task.name, target, "")
-            if style == "squash":
-                commits = [source.inside.tip, f"^{before}", *([f"^{landed}"] if landed else [])]
-                parents, default = [before], merge.squash_message(git, task.name, commits)
-            else:
-                parents, default = [before, source.commit], f"Merge task '{task.name}'"
-            after = merge.commit(git, tree, parents, message or default, merge.signs(git))
-            with uninterrupted():
-                task.landings.append(Landing(target, before, after, source.commit, time.time()))
-                task.save()
-                merge.land(git, target, before, after, checkout)
-        _adopt_last_commit(task, source)
-    return Merged(task.name, target, after, files, _hooks(repo))
+def merge_task(ctx: Context, task: Task, options: Options) -> Merged:
+    target, config = target_of(ctx, task, options.into), ctx.config_for(task)
+    with hold(task), power.awake(task, config, ctx.say):
+        work = source.capture(task, landing=not options.dry_run)
+        if work.obstacle:
+            raise work.obstacle
+        skipped = hooks.active(target.repo)
+        pre_commit = skipped.get("pre-commit")
+        while True:  # again, if the target moves while the check runs
+            proposal = _propose(task, target, work)
+            changes = diff.Review(task, target, work, proposal).changes()
+            if options.dry_run or not changes:
+                return Merged(task.name, target.branch, changes)
+            if options.checked and check.run(task, proposal, config.check, pre_commit, ctx.say):
+                skipped.pop("pre-commit", None)
+            after = _build(task, target, work, proposal, options)
+            if _land(
+                ctx,
+                task,
+                target,
+                work,
+                Landing(target.branch, proposal.before, after, work.commit, time.time(), options.then_remove),
+            ):
+                break
+        source.adopt(task, work)
+    warnings = diff.warnings(task, target, work, proposal)
+    if skipped:
+        warnings.append(f"Hooks were not run, since they would run the task's code: {', '.join(skipped)}.")
+    if {change.path for change in changes} & {module.path for module in task.modules}:
+        warnings.append("Submodules moved. Run `git submodule update --recursive`, and push their commits too.")
+    return Merged(task.name, target.branch, changes, after, warnings)
 
 
-def _target(ctx: Context, task: Task) -> str:
-    target = head(ctx.repo.git).branch if ctx.repo and ctx.owns(task) else task.base
-    if not target:
-        raise Error("No branch is checked out to merge into.", "Finish any rebase, or switch to a branch.")
-    return target
+def _propose(task: Task, target: Target, work: Source) -> Proposal:
+    proposal = target.propose(task, work.commit)
+    if proposal.conflicts:
+        cause = f"{task.label} conflicts with {target.branch}. Nothing has changed."
+        remedy = f"Run `claude-safe sync {task.name}`, resolve the conflicts in the task, then merge again."
+        raise Error(cause, remedy, proposal.conflicts)
+    return proposal
 
 
-def _checkout(ctx: Context, git: Git, task: Task, target: str) -> Path | None:
-    if not git.commit(f"refs/heads/{target}"):
-        raise Error(f"There is no branch '{target}' to merge into.", "Run this where the right one is checked out.")
-    if is_being_rewritten(Path(task.repo), target):
-        raise Error(f"You are in the middle of rebasing or bisecting {target}.", "Finish that, then merge again.")
-    checkout = checkout_of(git, target)
-    if checkout and (owner := ctx.store.owner_of(checkout)):
-        raise Error(f"{target} is the branch of the task '{owner.name}'.", "Merge into a branch of your own.")
-    return checkout
+def _build(task: Task, target: Target, work: Source, proposal: Proposal, options: Options) -> str:
+    git, sign = target.git, merge.signs(target.git)
+    old = [f"^{commit}" for commit in (proposal.before, proposal.landed) if commit]
+    if options.style == "merge":
+        message = options.message or f"Merge task '{task.name}'"
+        return merge.commit(git, proposal.tree, [proposal.before, work.commit], message, sign)
+    if options.style == "squash":
+        message = options.message or merge.squash_message(git, task.name, [work.tip, *old])
+        return merge.commit(git, proposal.tree, [proposal.before], message, sign)
+    tip = merge.replay(git, proposal.before, [work.commit, *old], sign)
+    if not tip or merge.tree_of(git, tip) != proposal.tree:
+        cause = f"The commits of {task.label} do not apply to {target.branch} one by one. Nothing has changed."
+        raise Error(cause, f"Run `claude-safe sync {task.name} --rebase` first, or merge with --squash.")
+    return tip
 
 
-def _source(git: Git, task: Task) -> Source:
-    view, run = task.views[0], task.door.run
-    outcome = work.exchange(task, run)
-    if outcome.state != "agreed":
-        raise Error(
-            f"'{task.name}' is {outcome.state}. {outcome.reason}",
-            f"Look with `claude-safe shell {task.name}`.",
-        )
-    tip, taken = outcome.inside.tip, snapshot.take(view, run)
-    if taken.unfinished:
-        raise Error(f"'{task.name}' is in the middle of a merge or rebase.", "Finish it in the task, then try again.")
-    if taken.unread:
-        raise Error(f"git cannot read all of '{task.name}'.", "Mend, ignore or delete those files.", taken.unread)
-    if taken.tree == merge.tree_of(git, tip):
-        return Source(tip, outcome.inside)
-    snapshot.keep(view, run, taken, tip)
-    last = merge.commit(git, taken.tree, [tip], f"Uncommitted work from {task.name}", sign=False)
-    view.shared.update_refs([view.pin(last)])
-    return Source(last, outcome.inside)
-
-
-def _adopt_last_commit(task: Task, source: Source) -> None:
-    """Give the task the commit that landed for it. If its agent has moved on, it can do without."""
-    if source.commit != source.inside.tip:
-        with suppress(Busy, Error):
-            exchange.move_inside(task.views[0], task.door.run, source.inside, source.commit)
-            work.exchange(task, task.door.run)
-
-
-def _hooks(repo: Repo) -> list[str]:
-    setting = dict(repo.settings()).get("core.hookspath")
-    directory = (repo.top or repo.common) / Path(setting).expanduser() if setting else repo.common / "hooks"
-    return [name for name in HOOKS if (directory / name).exists()]
+def _land(ctx: Context, task: Task, target: Target, work: Source, landing: Landing) -> bool:
+    with repo_lock(task), uninterrupted():
+        checkout = target.checkout(ctx)
+        if target.tip() != landing.before:
+            return False
+        for part in work.parts[1:]:  # the target will name these commits long after the task has gone
+            inplace.save(part.view, part.commit)
+        task.views[0].shared.update_refs([task.views[0].pin(landing.after)])
+        task.landings.append(landing)
+        task.save()
+        try:
+            merge.land(target.git, target.branch, landing.before, landing.after, checkout)
+        except Error:
+            task.landings.pop()
+            task.save()
+            raise
+    return True

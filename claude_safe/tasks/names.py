@@ -3,11 +3,13 @@
 import os
 
 from claude_safe.errors import Error
+from claude_safe.git.repo import checkout_of, is_being_rewritten
 from claude_safe.git.run import Git
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
 
 MAX_BYTES = 200
+ADOPT = "Choose another name, or work on that branch with --adopt."
 
 
 def check(git: Git, name: str) -> None:
@@ -29,12 +31,19 @@ def check_free(ctx: Context, task: Task, remedy: str = "Choose another name.") -
         is_sibling = other.path == task.path if task.in_place else other.repo == task.repo
         if is_sibling and other.name == task.name and other.id != task.id:
             raise Taken(f"There is already a task '{task.name}'.", f"{remedy[:-1]}, or `claude-safe start` that one.")
+    if task.in_place:
+        return
     if not task.owns_branch:
+        view = task.views[0]
+        if (place := checkout_of(view.shared, task.branch)) or is_being_rewritten(view.common, task.branch):
+            raise Taken(
+                f"The branch '{task.branch}' is checked out in {place or 'a rebase'}.", "Switch away from it there."
+            )
         return
     # git keeps branches as files, so `a` excludes `a/b`, and on a Mac also `A`.
     wanted = task.branch.casefold() + "/"
     for branch in task.views[0].shared.lines("for-each-ref", "--format=%(refname:strip=2)", "refs/heads"):
         if branch == task.branch:
-            raise Taken(f"There is already a branch '{branch}'.", remedy)
+            raise Taken(f"There is already a branch '{branch}'.", remedy if task.removed else ADOPT)
         if wanted.startswith(branch.casefold() + "/") or branch.casefold().startswith(wanted):
             raise Taken(f"git cannot have '{task.branch}' beside the branch '{branch}'.", remedy)

@@ -16,6 +16,7 @@ from claude_safe.guest import layout
 from claude_safe.system import uninterrupted
 from claude_safe.tasks import create, power, trash
 from claude_safe.tasks.context import Context
+from claude_safe.tasks.plan import Options, Origin, plan_worktree
 from claude_safe.tasks.record import Task
 
 # Each attempt also reports that it ran, so that a broken sandbox cannot pass for a safe one.
@@ -61,7 +62,7 @@ def _scratch_repo(top: Path) -> Repo:
     top.mkdir()
     git = Git(top)
     git("init", "--quiet", "--template=")
-    commit = git.scaffold(git("hash-object", "-w", "-t", "tree", "--stdin"), [])
+    commit = git.scaffold(git.empty_tree(), [])
     git.update_refs([f"update HEAD {commit}", f"update refs/heads/precious {commit}"])
     return Repo(top / ".git", top / ".git", top)
 
@@ -83,7 +84,7 @@ def _some_key(dummy: str) -> Iterator[list[str]]:
 
 @contextmanager
 def _throwaway(ctx: Context) -> Iterator[Task]:
-    plan = create.plan_worktree(ctx, "doctor", None, create.Options(agents.DEFAULT))
+    plan = plan_worktree(ctx, "doctor", Origin(), Options(agents.DEFAULT))
     with ExitStack() as owner:
         task = create.create(ctx, plan, owner, with_agent=False)
         try:

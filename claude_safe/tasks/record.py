@@ -42,6 +42,7 @@ class Landing(Struct):
     after: str
     source: str
     time: float
+    then_removed: bool = False
 
 
 class Task(Struct, kw_only=True):
@@ -60,6 +61,8 @@ class Task(Struct, kw_only=True):
     branch: str = ""
     owns_branch: bool = False
     base: str = ""  # the branch that it is meant for
+    start: str = ""  # the commit
+    pushed: str = ""  # the tip that `pr` last pushed
     agent: str
     agent_args: tuple[str, ...] = ()
     unattended: bool = False
@@ -113,6 +116,9 @@ class Task(Struct, kw_only=True):
         common = Path(self.repo, module.common)
         private = self.live_dir / f"git-{number}"
         return View(self.id, number, Path(self.path, module.path), common, common / module.git_dir, private)
+
+    def parent_of(self, submodule: View) -> View:
+        return [view for view in self.views if view.top in submodule.top.parents][-1]
 
     def save(self) -> None:
         write_atomically(self.directory / RECORD, msgspec.json.encode(self))

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from claude_safe.errors import Error
 from claude_safe.system import uninterrupted
-from claude_safe.tasks import power, stop, trash, work
+from claude_safe.tasks import power, stop, trash, unmerged, work
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.store import hold
@@ -19,7 +19,7 @@ def _unmerged(ctx: Context, task: Task) -> list[str]:
     run = task.door.with_patience(60).run
     try:
         work.catch_up(task, run)
-        return work.unmerged(task, run, branches)
+        return unmerged.describe(task, run, branches)
     except Error as error:
         return [f"{UNKNOWN} ({error.cause})"]
 

@@ -34,15 +34,25 @@ def restore(ctx: Context, task: Task, new_name: str | None = None) -> None:
             _reclaim_branch(task, new_name)
         names.check_free(ctx, task, "Remove it first." if task.in_place else "Restore it under another name with --as.")
         task.phase = "restoring"
+        for landing in task.landings:
+            landing.then_removed = False
         task.save()
         trash.take(task)
 
 
 def _reclaim_branch(task: Task, new_name: str | None) -> None:
-    git = task.views[0].shared
+    view = task.views[0]
     if new_name:
-        names.check(git, new_name)
-        task.name, task.branch, task.owns_branch = new_name, new_name, True
+        names.check(view.shared, new_name)
+        task.name, task.branch, task.owns_branch, task.pushed = new_name, new_name, True, ""
+    # The task's files would look like a revert of whatever an adopted branch has gained since.
+    elif not task.owns_branch and view.shared.commit(f"refs/heads/{task.branch}") not in (
+        "",
+        view.shared.commit(view.ref("branch")),
+    ):
+        raise Error(
+            f"The branch '{task.branch}' has moved since then.", "Restore the task under another name with --as."
+        )
 
 
 def write_snapshot(ctx: Context, name: str | None) -> Path:

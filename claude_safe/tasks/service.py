@@ -66,6 +66,11 @@ def _ask(data: Path, message: object) -> list[str] | None:
 
 
 def _start(data: Path) -> None:
-    env = {k: v for k, v in os.environ.items() if k in INHERITED or k.startswith(INHERITED_PREFIXES)}
+    env = {
+        k: v
+        for k, v in os.environ.items()
+        if k in INHERITED or k.startswith(INHERITED_PREFIXES) or k.lower().endswith("_proxy")
+    }
+    env["GIT_TERMINAL_PROMPT"] = "0"
     with sockets.listen(socket_path(data)) as listener, (data / "service.log").open("w") as log:
         detach([sys.executable, "-P", "-m", "claude_safe.service.keeper", str(data)], log, env, listener.fileno())

@@ -21,6 +21,7 @@ def is_abandoned(task: Task) -> bool:
 
 
 def settle(ctx: Context) -> None:
+    ctx.store.sweep_husks()
     for task in [*ctx.store.tasks(), *ctx.store.trash()]:
         # Trouble with one task, such as its engine being down, must not stop a command about another.
         with suppress(Error, OSError):

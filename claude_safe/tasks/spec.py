@@ -81,6 +81,8 @@ def _git_mounts(view: View, inbox: Path) -> list[Mount]:
     ]
     for number, store in enumerate(private.object_stores(view)):
         mounts.append(Mount(str(store), f"{private.store_inside(view, number)}/objects"))
+        if (large := store.parent / "lfs/objects").is_dir():  # git-lfs looks beside each store that git borrows from
+            mounts.append(Mount(str(large), f"{private.store_inside(view, number)}/lfs/objects"))
     return mounts
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -29,6 +30,18 @@ class Store:
         self.root.mkdir(parents=True, exist_ok=True)
         for name in ("tasks", "trash", "run", "locks"):
             (self.root / name).mkdir(mode=0o700, exist_ok=True)
+
+    def shelf_lock(self) -> AbstractContextManager[None]:
+        """Held while a task's directory exists without a lock of its own."""
+        return locked(self.root / "locks/shelf")
+
+    def sweep_husks(self) -> None:
+        """Directories that a crash left before their record was written, or after it was deleted."""
+        for directory in [path for shelf in ("tasks", "trash") for path in self.root.glob(f"{shelf}/*")]:
+            if not (directory / record.RECORD).exists():
+                with suppress(OSError), self.shelf_lock(), locked(directory / "lock", patience=0):
+                    if not any(child.is_dir() or child.name == record.RECORD for child in directory.iterdir()):
+                        shutil.rmtree(directory)
 
     def _load_all(self, shelf: str) -> list[Task]:
         tasks = []

@@ -32,11 +32,14 @@ def _kept_git_dir(task: Task, view: View) -> Path:
 
 
 def _delete_branch(task: Task, view: View) -> None:
-    """Only one that we made, and that the user has not taken up elsewhere."""
+    """Only one that we made, and that the user has not taken up elsewhere. Its tip is noted either way."""
     git, ref = view.shared, f"refs/heads/{task.branch}"
-    tip, ours = git.commit(ref), task.owns_branch and git.commit(view.ref("agreed"))
-    if tip and ours and not checkout_of(git, task.branch) and not is_being_rewritten(view.common, task.branch):
-        git.update_refs([f"update {view.ref('branch')} {tip}", f"delete {ref} {tip}"])
+    if tip := git.commit(ref):
+        is_ours = task.owns_branch and git.commit(view.ref("agreed"))
+        is_used = checkout_of(git, task.branch) or is_being_rewritten(view.common, task.branch)
+        git.update_refs(
+            [f"update {view.ref('branch')} {tip}", *([f"delete {ref} {tip}"] if is_ours and not is_used else [])]
+        )
 
 
 def put(task: Task) -> None:

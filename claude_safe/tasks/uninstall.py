@@ -7,11 +7,9 @@ from typing import NamedTuple
 
 from claude_safe.config import dirs
 from claude_safe.errors import Error
-from claude_safe.sandbox import runtime as runtimes
-from claude_safe.tasks import remove, trash
+from claude_safe.tasks import prune, remove
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
-from claude_safe.tasks.store import hold
 
 # By name, because data_dir may be a directory that holds other things too.
 OURS = ("tasks", "trash", "run", "locks", "agents", "images", "trust", "service.log")
@@ -33,20 +31,19 @@ def inventory(ctx: Context) -> Inventory:
 
 
 def uninstall(ctx: Context, found: Inventory) -> None:
+    in_use = prune.runtimes_in_use(ctx)
     for task in found.tasks:
         agreed = bool(task.unmerged)
         if task.phase != "removed" and remove.remove(ctx, task) and not agreed:
             raise Error(
                 f"{task.label} has done new work, which is now in the trash.", "Restore it, or uninstall again."
             )
-        with hold(task):
-            trash.purge(task, ctx.config)
-    for name, endpoint in {(task.runtime, task.endpoint) for task in found.tasks if task.runtime} | {("", "")}:
-        with suppress(Error):  # an engine that is off keeps its image
-            runtime = runtimes.reopen(name, endpoint, ctx.store.root) if name else runtimes.choose(ctx.config, ctx.say)
-            for sandbox in runtime.sandboxes():
-                runtime.remove(sandbox)
-            runtime.remove_images()
+        prune.delete(ctx, task)
+    for runtime in in_use:
+        for sandbox in runtime.sandboxes():
+            runtime.remove(sandbox)
+        for tag in runtime.stale_images(all_of_ours=True):
+            runtime.remove_image(tag)
     for path in [*found.paths, *(ctx.store.root / name for name in OURS)]:
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
     for directory in (ctx.store.root, dirs.user_file().parent):

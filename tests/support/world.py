@@ -50,6 +50,12 @@ class World:
         self.config.parent.mkdir(parents=True, exist_ok=True)
         self.config.write_text(text)
 
+    def add_remote(self):
+        """A bare `origin`, and a colleague's clone of it."""
+        self.sh("git clone -q --bare . ~/origin.git; git remote add origin ~/origin.git; git fetch -q origin")
+        self.sh("git clone -q origin.git colleague", self.home)
+        return self.home / "colleague"
+
     def stand_in_for_claude(self):
         """For tests of the login alone, which need not wait for the real program to be unpacked."""
         program = store.location(self.data / "agents", agents.find("claude"), platform.machine()) / "bin/claude"

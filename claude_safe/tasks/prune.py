@@ -1,0 +1,70 @@
+"""Finds what is stale, and frees it."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from claude_safe import agents
+from claude_safe.errors import Error
+from claude_safe.sandbox import runtime as runtimes
+from claude_safe.sandbox.runtime import Runtime
+from claude_safe.tasks import remove, trash
+from claude_safe.tasks.context import Context
+from claude_safe.tasks.record import Task
+from claude_safe.tasks.store import hold
+
+
+class Stale(NamedTuple):
+    what: str
+    free: Callable[[], object]
+    unmerged: tuple[str, ...] = ()
+
+
+def is_orphan(task: Task) -> bool:
+    return not Path(task.repo or task.path).exists()
+
+
+def find(ctx: Context, orphans: bool) -> Iterator[Stale]:
+    for task in ctx.store.trash():
+        # With the repo gone, what it had merged may be nowhere else.
+        if orphans or not is_orphan(task):
+            yield _stale_task(ctx, task, "in the trash")
+    if orphans:
+        yield from (_stale_task(ctx, task, "whose repo is gone") for task in ctx.store.tasks() if is_orphan(task))
+    for runtime in runtimes_in_use(ctx):
+        with suppress(Error):
+            sandboxes, images = runtime.sandboxes(), runtime.stale_images()
+            live = {directory.name for directory in ctx.store.root.glob("tasks/*")}  # read last: a task comes first
+            yield from (Stale(f"sandbox {one}", partial(runtime.remove, one)) for one in sandboxes if one not in live)
+            yield from (Stale(f"image {tag}", partial(runtime.remove_image, tag)) for tag in images)
+    if not any(task.running for task in ctx.store.tasks()):
+        current = tuple(f"{agent.name}-{agent.version}-" for agent in agents.AGENTS.values())
+        old = [path for path in ctx.store.root.glob("agents/*-*") if not path.name.startswith(current)]
+        yield from (Stale(f"agent {path.name}", partial(shutil.rmtree, path)) for path in old)
+
+
+def _stale_task(ctx: Context, task: Task, why: str) -> Stale:
+    unmerged = (*task.unmerged, *(["files that may be the last copy"] if is_orphan(task) else []))
+    return Stale(f"{task.name} of {task.checkout}, {why}", partial(delete, ctx, task), unmerged)
+
+
+def delete(ctx: Context, task: Task) -> None:
+    if task.phase != "removed":
+        remove.remove(ctx, task)
+    with hold(task):
+        trash.purge(task, ctx.config)
+
+
+def runtimes_in_use(ctx: Context) -> list[Runtime]:
+    """Those that answer."""
+    found: dict[tuple[str, str], Runtime] = {}
+    recorded = {(task.runtime, task.endpoint) for task in [*ctx.store.tasks(), *ctx.store.trash()] if task.runtime}
+    openers = [partial(runtimes.reopen, name, endpoint, ctx.store.root) for name, endpoint in recorded]
+    for opener in [*openers, partial(runtimes.choose, ctx.config, lambda text: None)]:
+        with suppress(Error):
+            runtime = opener()
+            found[runtime.name, runtime.endpoint] = runtime
+    return list(found.values())
