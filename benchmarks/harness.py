@@ -19,6 +19,7 @@ class Machine:
     def __init__(self, home: Path):
         self.home = home
         self.times = defaultdict(list)
+        self.notes = []
         self.env = {
             "HOME": str(home),
             "PATH": os.environ["PATH"],
@@ -82,3 +83,4 @@ class Machine:
             if column != "ours":
                 ours = medians[row, "ours"]
                 print(f"| {row} | {ours:.0f} ms | {column} | {theirs:.0f} ms | {ours / theirs:.2f} |")
+        print("", *self.notes, sep="\n")

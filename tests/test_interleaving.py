@@ -12,8 +12,7 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 from support.world import World
 
 GC = "git reflog expire --expire=now --expire-unreachable=now --all; git gc -q --prune=now"
-# The stash lives in a reflog, which the agent would not expire on purpose.
-AGENT_GC = "git reflog expire --expire=now HEAD refs/heads/task; git gc -q --prune=now"
+AGENT_GC = "git -c gc.reflogExpire=now -c gc.reflogExpireUnreachable=now gc -q --prune=now"
 USERS = "git rev-parse keep; git branch --show-current; git stash list; git status --short; cat a.txt staged .env"
 live = precondition(lambda self: not self.is_removed)
 

@@ -105,10 +105,9 @@ def test_lfs(world):
     assert world.sh("git show HEAD:new.bin").startswith("version https://git-lfs")
     assert not (path / "dev").exists()
 
-    world.inside(
-        "echo x >bad.bin; git add .; for f in $(find /claude-safe/git/0/lfs/objects -type f); do echo y >$f; done"
-    )
-    world.inside("git commit -qm bad")
+    world.inside("""
+        echo x >bad.bin; git add .; name=$(sha256sum bad.bin | cut -c-64); touch -d yesterday bad.bin; git add .
+        echo y >$(find /claude-safe/git/0/lfs/objects -name $name); git commit -qm bad""")
     assert "is damaged" in world.refused("merge", "task")
 
 
@@ -171,7 +170,7 @@ def test_worktreeinclude_copies_chosen_ignored_files_once_trusted(world):
     assert "certs/" in world.cli("trust", "--yes").stdout
     world.new("task", "--from", "HEAD~")
     assert world.inside("cat .env api/.env certs/a; git status --short") == ".env\napi/.env\ncerts/a"
-    world.inside("! cat other.key && ! cat untracked && ! cat certs/link")
+    world.inside("! cat other.key && ! cat untracked && test -L certs/link")
 
 
 def test_a_repo_that_was_moved_keeps_its_tasks(world):

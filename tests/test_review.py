@@ -25,7 +25,7 @@ def test_what_the_host_may_run_comes_first(world):
     world.sh("git config core.hooksPath tools/hooks")
     world.new()
     world.inside("""
-        mkdir -p tools/hooks web/.vscode; touch A tools/hooks/pre-push web/.vscode/tasks.json web/.ENVRC; echo x >web/.ENVRC
+        mkdir -p tools/hooks web/.vscode; touch A tools/hooks/pre-push web/.vscode/tasks.json; echo x >web/.ENVRC
         ln -s ../a.txt web/fine; ln -s ../../.ssh web/out; ln -s /etc/passwd z
         git init -q y; git -C y -c user.name=a -c user.email=a@b commit -q --allow-empty -m x""")
     changes = json.loads(world.cli("diff", "task", "--json").stdout)["changes"]

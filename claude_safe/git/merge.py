@@ -18,9 +18,9 @@ def tree_of(git: Git, commit: str) -> str:
 
 
 def merged(git: Git, target: str, source: str, landed: str = "") -> Result:
-    """`landed` is an ancestor of `source` that the target already has, though perhaps squashed."""
+    """`landed` is an earlier state of `source` that the target already has, though perhaps squashed."""
     if landed:
-        target = with_ancestor(git, target, landed)
+        target, source = with_ancestor(git, target, landed), with_ancestor(git, source, landed)
     done = git.attempt("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", target, source)
     tree, *conflicts = os.fsdecode(done.stdout).split("\0")
     if not tree:

@@ -26,7 +26,8 @@ STREAMING += ("-c", "core.packedGitWindowSize=16m")
 
 def receive(view: View, run: Run, wanted: list[str], known: list[str]) -> None:
     """Make the host hold all that `wanted` reaches. It holds `known` already. The caller pins them."""
-    walk = "".join(f"{line}\n" for line in [*wanted, *(f"^{tip}" for tip in known if tip)])
+    # Without the suffix, git 2.45 and later pass over a tip that is missing.
+    walk = "".join([*(f"{tip}^{{object}}\n" for tip in wanted), *(f"^{tip}\n" for tip in known if tip)])
     if view.shared.attempt(*CONNECTED, stdin=walk).returncode:
         _copy_lfs_objects(view, run)
         _unpack(view, run, walk)

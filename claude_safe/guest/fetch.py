@@ -30,7 +30,10 @@ def main() -> None:
     wanted: list[str] = []
     for words in map(str.split, iter(sys.stdin.readline, "")):
         if words == ["capabilities"]:
-            _reply("fetch", "push", "object-format")
+            _reply("fetch", "push", "option", "object-format")
+        elif words[:1] == ["option"]:
+            sys.stdout.write("ok\n" if words[1] == "object-format" else "unsupported\n")
+            sys.stdout.flush()
         elif words == ["list"]:
             refs = _ask(None)
             is_sha256 = any(len(target) == 64 for target in refs.values())

@@ -13,9 +13,9 @@ def is_in(git: Git, landing: Landing, target: str) -> bool:
 
 
 def landed_ancestor(git: Git, task: Task, target: str, source: str) -> str:
-    """The latest of `source`'s ancestors that `target` has, if git cannot see that by itself."""
+    """The latest of the work behind `source` that `target` has, if git cannot see that by itself."""
     for landing in reversed(task.landings):
-        if git.is_ancestor(landing.source, source) and is_in(git, landing, target):
+        if git.is_ancestor(landing.tip, source) and is_in(git, landing, target):
             # After a sync, the history has a later common point than ours.
             common = git.ask("merge-base", target, source)
             return "" if common and is_in(git, landing, common) else landing.source

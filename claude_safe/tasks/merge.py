@@ -50,13 +50,9 @@ def merge_task(ctx: Context, task: Task, options: Options) -> Merged:
             if options.checked and check.run(task, proposal, config.check, pre_commit, ctx.say):
                 skipped.pop("pre-commit", None)
             after = _build(task, target, work, proposal, options)
-            if _land(
-                ctx,
-                task,
-                target,
-                work,
-                Landing(target.branch, proposal.before, after, work.commit, time.time(), options.then_remove),
-            ):
+            landing = Landing(target.branch, proposal.before, after, work.commit, work.tip, time.time())
+            landing.then_removed = options.then_remove
+            if _land(ctx, task, target, work, landing):
                 break
         source.adopt(task, work)
     warnings = diff.warnings(task, target, work, proposal)

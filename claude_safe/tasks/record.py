@@ -41,6 +41,7 @@ class Landing(Struct):
     before: str
     after: str
     source: str
+    tip: str  # the task's own: the parent of `source`, if that holds its uncommitted work
     time: float
     then_removed: bool = False
 
