@@ -1,9 +1,11 @@
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from claude_safe.system import locked
 from support import runtimes
 from support.model import Model
 from support.world import KEY, World
@@ -47,7 +49,17 @@ def world(tmp_path, runtime, engines):
     world = World(tmp_path, runtime, engines.settings_for(runtime))
     yield world
     world.close()
-    shutil.rmtree(world.data / "agents", ignore_errors=True)  # 300 MB each
+    for bulk in (world.data / "agents", *world.data.glob("t*/*/home/.cache")):  # 300 MB each
+        shutil.rmtree(bulk, ignore_errors=True)
+
+
+@pytest.fixture
+def internet(world):
+    """The mock behind TLS, at the names in the lab's /etc/hosts. One test at a time has it."""
+    with locked(Path.home() / "internet.lock"), Model(443, "93.184.216.200", world.certificate()) as server:
+        yield server
+        server.flowing.set()
+        server.shutdown()
 
 
 @pytest.fixture

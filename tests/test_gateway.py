@@ -5,11 +5,11 @@ import os
 import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from ipaddress import ip_address, ip_network
+from ipaddress import ip_address, ip_interface
 
 import pytest
 
-from claude_safe.service.addresses import is_public
+from claude_safe.tasks.addresses import is_public
 from support.terminal import eventually
 from support.world import KEY
 
@@ -101,7 +101,7 @@ def raw_request(world, text):
     "::1 :: fe80::1 fd00::1 ff0e::1 ::ffff:10.0.0.1 64:ff9b::a00:1 2002:a00:1:: ::a00:1 8.8.4.7 2a00:1:2:3::9".split(),
 )
 def test_which_addresses_are_not_public(address):
-    own = [ip_network("8.8.4.0/24"), ip_network("2a00:1:2:3::/64")]
+    own = [ip_interface("8.8.4.1/24"), ip_interface("2a00:1:2:3::1/64")]
     assert not is_public(ip_address(address), own)
     assert all(is_public(ip_address(fine), own) for fine in ("8.8.8.8", "2a00:1:2:4::9", "64:ff9b::808:808"))
 

@@ -3,11 +3,9 @@
 import pytest
 
 from support.terminal import eventually
-from support.world import KEY
+from support.world import FIND_KEY, KEY
 
 EDIT = "echo fixed >auth.txt && git add auth.txt && git commit -qm 'Fix the race'"
-# The key comes on stdin, so that the search does not find its own command line.
-FIND_KEY = "grep -rlsFf - /proc/[0-9]*/environ /proc/[0-9]*/cmdline /claude-safe/in /etc /tmp ~ || true"
 
 
 @pytest.fixture

@@ -1,19 +1,24 @@
 """One small module per agent."""
 
+from importlib import import_module
+
 from claude_safe.agents.base import Agent
-from claude_safe.agents.claude import Claude
-from claude_safe.agents.shell import Shell
+from claude_safe.config.schema import Config
 from claude_safe.errors import Error, suggest
 
 DEFAULT = "claude"
-AGENTS: dict[str, Agent] = {agent.name: agent for agent in (Claude(), Shell())}
+PROGRAMS = ("claude", "codex", "copilot", "pi")
+BUILT_IN = (*PROGRAMS, "shell")
 
 
-def programs() -> list[str]:
-    return [agent.program for agent in AGENTS.values() if agent.program]
+def names(config: Config) -> list[str]:
+    return list(dict.fromkeys([*BUILT_IN, *config.agents]))
 
 
-def find(name: str) -> Agent:
-    if name not in AGENTS:
-        raise Error(f"There is no agent '{name}'.", suggest(name, AGENTS, f"Choose from {', '.join(AGENTS)}."))
-    return AGENTS[name]
+def find(name: str, config: Config) -> Agent:
+    known = names(config)
+    if name not in known:
+        raise Error(f"There is no agent '{name}'.", suggest(name, known, f"Choose from {', '.join(known)}."))
+    module = name if name in BUILT_IN else "custom"
+    agent: Agent = getattr(import_module(f"{__name__}.{module}"), module.title())(name, config.agent_settings(name))
+    return agent

@@ -48,3 +48,18 @@ def which_task(ctx: "Context", name: str | None) -> "Task":
     choices = [questionary.Choice(printable(label), task) for label, task in zip(labels, tasks, strict=True)]
     picked: Task = questionary.select("Which task?", choices).unsafe_ask()
     return picked
+
+
+def which_agent(ctx: "Context") -> str:
+    from claude_safe.tasks import logins
+
+    return logins.choose(ctx.config, _pick_agent)
+
+
+def _pick_agent(names: list[str]) -> str:
+    if not is_possible():
+        remedy = f"Give -a, or set a default with `claude-safe config set agent {names[0]}`."
+        raise Error(f"Several agents are set up: {', '.join(names)}.", remedy)
+    import questionary
+
+    return str(questionary.select("Which agent?", names).unsafe_ask())

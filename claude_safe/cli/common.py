@@ -42,7 +42,10 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would be
 Into = Annotated[str | None, typer.Option(metavar="BRANCH", help="The target, if not the current branch.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Detach = Annotated[bool, typer.Option("--detach", "-d", help="Return once the agent is running.")]
-AgentName = Annotated[str | None, typer.Option("--agent", "-a", help="claude or shell.", show_default=False)]
+AgentName = Annotated[
+    str | None, typer.Option("--agent", "-a", help="claude, codex, copilot, pi, shell or your own.", show_default=False)
+]
+Model = Annotated[str | None, typer.Option(help="The model, in the agent's own words.", show_default=False)]
 
 
 def after_dashes(click: typer.Context) -> tuple[str, ...]:

@@ -9,18 +9,19 @@ import typer
 
 from claude_safe import __version__
 from claude_safe.cli import ask, output
-from claude_safe.cli.common import AgentName, Detach, DryRun, Name, after_dashes, context
+from claude_safe.cli.common import AgentName, Detach, DryRun, Model, Name, after_dashes, context
 from claude_safe.errors import Error
 
 if TYPE_CHECKING:
     from claude_safe.tasks.context import Context
-    from claude_safe.tasks.plan import Options
+    from claude_safe.tasks.plan import Plan
     from claude_safe.tasks.record import Task
 
 
 def in_place(
     click: typer.Context,
     agent: AgentName = None,
+    model: Model = None,
     raw: Annotated[bool, typer.Option("--raw", help="Use a disposable sandbox without tmux.")] = False,
     dangerous: Annotated[bool, typer.Option("--dangerous", help="Skip the agent's permission prompts.")] = False,
     detach: Detach = False,
@@ -42,29 +43,36 @@ def in_place(
         output.line(f"claude-safe {__version__}")
         raise typer.Exit
     if click.invoked_subcommand:
-        if agent or raw or dangerous or detach or dry_run:
+        if agent or model or raw or dangerous or detach or dry_run:
             click.fail(f"Options go after '{click.invoked_subcommand}'. --raw and --dangerous take no command.")
-        if after_dashes(click) and click.invoked_subcommand not in ("new", "exec", "diff"):
+        if after_dashes(click) and click.invoked_subcommand not in ("new", "start", "exec", "diff", "shims"):
             click.fail(f"'{click.invoked_subcommand}' takes nothing after '--'.")
         return
     from claude_safe.tasks import launch
     from claude_safe.tasks.plan import Options, plan_in_place
 
-    ctx, options = context(settled=not dry_run), Options(agent, after_dashes(click), dangerous=dangerous)
+    ctx = context(settled=not dry_run)
+    task = None if raw else launch.existing(ctx)
+    options = Options(
+        agent or (task.agent if task else ask.which_agent(ctx)), _arguments(click, model), dangerous=dangerous
+    )
     if dry_run:
-        existing = None if raw else ctx.here or ctx.in_place_task()
-        _preview(ctx, existing or plan_in_place(ctx, options, raw).task)
+        _preview(ctx, task or plan_in_place(ctx, options, raw).task)
     elif raw:
-        _run_raw(ctx, options)
+        _run_raw(ctx, plan_in_place(ctx, options, raw))
     else:
-        _join(launch.in_place(ctx, options), detach)
+        _join(launch.in_place(ctx, task, options), detach)
 
 
-def _run_raw(ctx: "Context", options: "Options") -> None:
+def _arguments(click: typer.Context, model: str | None) -> tuple[str, ...]:
+    return (*(("--model", model) if model else ()), *after_dashes(click))
+
+
+def _run_raw(ctx: "Context", plan: "Plan") -> None:
     from claude_safe.tasks import launch, start
 
-    with launch.disposable(ctx, options) as task:
-        code = start.run_raw(task)
+    with launch.disposable(ctx, plan) as task:
+        code = start.run_raw(task, plan.login)
         _report_aftermath(task)
     raise typer.Exit(code)
 
@@ -74,6 +82,7 @@ def new(
     name: Annotated[str, typer.Argument(help="The task's name, and its branch.")],
     prompt: Annotated[str, typer.Argument(help="What the agent should do.", show_default=False)] = "",
     agent: AgentName = None,
+    model: Model = None,
     start_at: Annotated[str | None, typer.Option("--from", metavar="REF", help="Start here, not at HEAD.")] = None,
     request: Annotated[int | None, typer.Option("--pr", metavar="N", min=1, help="Start at a pull request.")] = None,
     adopt: Annotated[bool, typer.Option("--adopt", help="Work on the existing branch NAME.")] = False,
@@ -99,7 +108,12 @@ def new(
         click.fail("Give a prompt or --prompt-file, not both.")
     ctx = context(settled=not dry_run)
     text = _read_prompt(prompt_file, MAX_PROMPT + 1) if prompt_file else os.fsencode(prompt)
-    plan = plan_worktree(ctx, name, Origin(start_at, request, adopt), Options(agent, after_dashes(click), text))
+    plan = plan_worktree(
+        ctx,
+        name,
+        Origin(start_at, request, adopt),
+        Options(agent or ask.which_agent(ctx), _arguments(click, model), text),
+    )
     if dry_run:
         _preview(ctx, plan.task)
     else:
@@ -135,32 +149,41 @@ def _read_prompt(source: str, most: int) -> bytes:
     return text.replace("\r\n", "\n").encode()
 
 
-def start(name: Name = None, detach: Detach = False, dry_run: DryRun = False) -> None:
+def start(
+    click: typer.Context,
+    name: Name = None,
+    agent: Annotated[str | None, typer.Option("--agent", "-a", help="Open a window with one more agent.")] = None,
+    detach: Detach = False,
+    dry_run: DryRun = False,
+) -> None:
     """Attach to a task. A stopped one resumes its conversation.
 
     \b
-    Example:
+    Examples:
       claude-safe start fix-auth
+      claude-safe start fix-auth -a codex -- "review the changes"
     """
     from claude_safe.tasks import start
 
+    if after_dashes(click) and not agent:
+        click.fail("Words after '--' are for one more agent: name it with -a.")
     ctx = context(settled=not dry_run)
     task = ask.which_task(ctx, name)
     if dry_run:
         _preview(ctx, task)
-    else:
-        start.start(ctx, task)
-        _join(task, detach)
+        return
+    start.add_agent(ctx, task, agent, after_dashes(click)) if agent else start.start(ctx, task)
+    _join(task, detach)
 
 
-def attach(name: Name = None, detach: Detach = False, dry_run: DryRun = False) -> None:
+def attach(click: typer.Context, name: Name = None) -> None:
     """The same as start.
 
     \b
     Example:
       claude-safe attach fix-auth
     """
-    start(name, detach, dry_run)
+    start(click, name)
 
 
 def _join(task: "Task", detach: bool) -> None:

@@ -3,7 +3,6 @@
 import os
 import shlex
 import subprocess
-from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -39,10 +38,9 @@ def show(click: typer.Context, json: Json = False) -> None:
     if click.invoked_subcommand:
         return
     from claude_safe.config import edit
-    from claude_safe.config.schema import settings
 
     ctx = context(settled=False, lenient=True)
-    values = {key: attrgetter(key)(ctx.config) for key in settings()}
+    values = ctx.stack.values
     if json:
         output.json([{"key": key, "value": value, "source": ctx.stack.source_of(key)} for key, value in values.items()])
     else:
@@ -85,7 +83,7 @@ def get(key: Key) -> None:
     """
     from claude_safe.config import edit, layers
 
-    value: Any = attrgetter(layers.find(key).key)(context(settled=False).config)
+    value: Any = context(settled=False).stack.values.get(key, layers.find(key).default)
     output.line(value if isinstance(value, str) else edit.shown(value))
 
 

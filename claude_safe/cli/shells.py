@@ -1,4 +1,4 @@
-"""Completion scripts, and where each shell looks for one."""
+"""Completion scripts, and the marked lines that we add to a shell's start-up file."""
 
 import os
 import shlex
@@ -10,7 +10,7 @@ from claude_safe.config import dirs
 from claude_safe.system import write_atomically
 
 SHELLS = ("bash", "zsh", "fish")
-MARK = "  # added by claude-safe install\n"
+COMPLETION, SHIMS = "  # added by claude-safe install\n", "  # added by claude-safe shims install\n"
 
 
 def current() -> str | None:
@@ -30,21 +30,29 @@ def _file(shell: str) -> Path:
 
 
 def _rc_file(shell: str) -> Path:
+    if shell == "fish":
+        return (dirs.config_home() / "fish/config.fish").resolve()
     return Path((shell == "zsh" and os.environ.get("ZDOTDIR")) or Path.home(), f".{shell}rc").resolve()
 
 
-def _rc_lines(shell: str) -> list[bytes]:
-    return _rc_file(shell).read_bytes().splitlines(keepends=True) if _rc_file(shell).exists() else []
+def _set_line(shell: str, mark: str, command: str) -> None:
+    """With no command, take the marked line out."""
+    rc = _rc_file(shell)
+    before = rc.read_bytes() if rc.exists() else b""
+    after = b"".join(line for line in before.splitlines(keepends=True) if not line.endswith(mark.encode()))
+    if command:
+        after += b"\n" * (not after.endswith(b"\n") and bool(after)) + os.fsencode(command + mark)
+    if after != before:
+        rc.parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(rc, after)
 
 
 def install(shell: str) -> Path:
     _file(shell).parent.mkdir(parents=True, exist_ok=True)
     _file(shell).write_text(script(shell))
-    lines = _rc_lines(shell)
-    if shell != "fish" and not any(line.endswith(MARK.encode()) for line in lines):
+    if shell != "fish":
         path = shlex.quote(str(_file(shell)))
-        with _rc_file(shell).open("a") as rc:
-            rc.write(("\n" if lines and not lines[-1].endswith(b"\n") else "") + f"[ ! -f {path} ] || . {path}{MARK}")
+        _set_line(shell, COMPLETION, f"[ ! -f {path} ] || . {path}")
     return _file(shell)
 
 
@@ -55,6 +63,15 @@ def installed() -> list[Path]:
 def uninstall() -> None:
     for shell in SHELLS:
         _file(shell).unlink(missing_ok=True)
-        lines = _rc_lines(shell)
-        if (kept := [line for line in lines if not line.endswith(MARK.encode())]) != lines:
-            write_atomically(_rc_file(shell), b"".join(kept))
+        _set_line(shell, COMPLETION, "")
+
+
+def put_on_path(shell: str, directory: Path) -> Path:
+    path = shlex.quote(str(directory))
+    _set_line(shell, SHIMS, f"set -gx PATH {path} $PATH" if shell == "fish" else f'export PATH={path}:"$PATH"')
+    return _rc_file(shell)
+
+
+def take_off_path() -> None:
+    for shell in SHELLS:
+        _set_line(shell, SHIMS, "")

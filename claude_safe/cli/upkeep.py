@@ -41,7 +41,7 @@ def uninstall(
     Example:
       claude-safe uninstall --dry-run
     """
-    from claude_safe.cli import shells
+    from claude_safe.cli import shells, shims
     from claude_safe.tasks import uninstall
 
     ctx = context(settled=not dry_run)
@@ -54,9 +54,10 @@ def uninstall(
         *(text + f", with {', '.join(work)}" * bool(work) for text, work in tasks),
         *found.paths,
         *shells.installed(),
+        *shims.directory().glob("*"),
     ]:
         output.line(f"  {item}")
-    output.line("  claude-safe's containers and images, and its refs in your repos")
+    output.line("  claude-safe's containers, images and stored keys, and its refs in your repos")
     if dry_run:
         return
     if (unmerged := [text for text, work in tasks if work]) and not force:
@@ -64,6 +65,7 @@ def uninstall(
     elif not yes and not force:
         ask.confirm("That cannot be undone.", [], "Delete it all?", "Give --yes to go ahead.")
     shells.uninstall()
+    shims.remove()
     uninstall.uninstall(ctx, found)
     output.line("Done. Remove the program itself as you installed it.")
 

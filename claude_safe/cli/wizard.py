@@ -1,18 +1,17 @@
 """The questions of `install`."""
 
-import os
 from contextlib import suppress
 from typing import Any
 
 import questionary
 
 from claude_safe import agents
-from claude_safe.agents import store as agent_store
 from claude_safe.cli import output, shells
 from claude_safe.config import dirs, edit, layers
 from claude_safe.errors import Error
 from claude_safe.sandbox import runtime as runtimes
 from claude_safe.sandbox.runtime import Runtime
+from claude_safe.tasks import agent, auth
 from claude_safe.tasks.context import Context
 
 # ~/.cargo itself holds registry tokens.
@@ -27,18 +26,20 @@ def run(ctx: Context, take_defaults: bool) -> None:
 
     values, current = layers.read(dirs.user_file()), layers.load().config
     working = _working_runtimes(ctx)
-    logins = {name: agent.login(os.environ) for name, agent in agents.AGENTS.items()}
+    ready = [status for status in auth.statuses(ctx) if status.source]
     output.line(f"Runtimes found: {', '.join(working) or 'none'}")
-    output.line(
-        f"Logins found: {', '.join(f'{n} ({x.source})' for n, x in logins.items() if x and n != 'shell') or 'none'}"
-    )
+    output.line(f"Logins found: {', '.join(f'{status.agent} ({status.source})' for status in ready) or 'none'}")
 
     choices = list(dict.fromkeys(["auto", *working, values.get("runtime", "auto")]))
     values["runtime"] = answer(
         lambda d: questionary.select("Where should tasks run?", choices, d), values.get("runtime", "auto")
     )
-    default_agent = agents.find(values.get("agent", current.agent)).name
-    values["agent"] = answer(lambda d: questionary.select("Which agent by default?", list(logins), d), default_agent)
+    default_agent = agents.find(
+        values.get("agent") or current.agent or (ready[0].agent if ready else agents.DEFAULT), current
+    ).name
+    values["agent"] = answer(
+        lambda d: questionary.select("Which agent by default?", agents.names(current), d), default_agent
+    )
     if (values["runtime"] if values["runtime"] != "auto" else next(iter(working), "")) == "bubblewrap":
         listed = current.bubblewrap.toolchains
         if offered := [entry for entry in dict.fromkeys((*listed, *TOOLCHAINS)) if dirs.expand(entry).is_dir()]:
@@ -56,8 +57,8 @@ def run(ctx: Context, take_defaults: bool) -> None:
         output.line(f"Completion, from your next shell on: {shells.install(shell)}")
     if prepares:
         _prepare(ctx)
-    if not logins[values["agent"]]:
-        output.line(agents.find(values["agent"]).login_hint)
+    if values["agent"] not in ("shell", *(status.agent for status in ready)):
+        output.line(agents.find(values["agent"], current).login_hint)
     output.line('Start a task with: claude-safe new NAME "the prompt"')
 
 
@@ -72,5 +73,5 @@ def _working_runtimes(ctx: Context) -> dict[str, Runtime]:
 def _prepare(ctx: Context) -> None:
     config = layers.load().config
     ctx.store.prepare()
-    base = runtimes.choose(config, ctx.say).prepare(config, agents.programs(), ctx.say)
-    agent_store.provide(ctx.store.root, agents.find(config.agent), base.programs, base.machine, ctx.say)
+    base = runtimes.choose(config, ctx.say).prepare(config, list(agents.PROGRAMS), ctx.say)
+    agent.install(config, config.agent, base, ctx.say)

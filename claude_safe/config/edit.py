@@ -23,21 +23,24 @@ def example() -> str:
     """The text of config.example.toml."""
     parts, table = [HEADER], ""
     for setting in settings().values():
-        prefix, _, name = setting.key.rpartition(".")
-        if prefix != table:
-            table = prefix
-            parts.append(f"[{table}]\n")
+        is_table = isinstance(setting.default, dict)
+        prefix, _, name = (setting.key + "." * is_table).rpartition(".")
         about = textwrap.fill(
             setting.description + IN_A_REPO[setting.repo], 110, initial_indent="## ", subsequent_indent="## "
         )
-        parts.append(f"{about}\n# {name} = {shown(setting.default)}\n")
+        if is_table:
+            parts.append(f"{about}\n[{prefix}]\n")
+        else:
+            parts += [
+                *([f"[{prefix}]\n"] if prefix != table else []),
+                f"{about}\n# {name} = {shown(setting.default)}\n",
+            ]
+        table = prefix
     return "\n".join(parts)
 
 
 def shown(value: Any) -> str:
     """As it is written in TOML."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{tomlkit.key(key).as_string()} = {shown(item)}" for key, item in value.items()) + "}"
     return str(tomlkit.item(list(value) if isinstance(value, tuple) else value).as_string())
 
 
@@ -52,10 +55,12 @@ def change(path: Path, key: str, value: Any) -> bool:
     text = layers.read_text(path)
     layers.parse(path, text)
     document: Any = tomlkit.parse(text)
-    table, _, name = key.rpartition(".")
-    if table and not isinstance(document.get(table), dict):
-        document[table] = {}
-    values = document[table] if table else document
+    *parts, name = key.split(".")
+    values = document
+    for part in parts:
+        if not isinstance(values.get(part), dict):
+            values[part] = {}
+        values = values[part]
     was_there = name in values
     if value is not None:
         values[name] = list(value) if isinstance(value, tuple) else value

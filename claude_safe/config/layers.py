@@ -3,15 +3,17 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import reduce
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import msgspec
 
 from claude_safe.config import dirs, trust
-from claude_safe.config.schema import Config, Setting, settings
+from claude_safe.config.schema import Config, Setting, near, settings
 from claude_safe.errors import Error, suggest
 
+MAX_DEPTH = 4
 MAX_BYTES = 256 * 1024
 REPO_FILE = ".claude-safe.toml"
 INCLUDE_FILE = ".worktreeinclude"
@@ -38,6 +40,12 @@ class Stack(NamedTuple):
         """Patterns for the ignored files that enter a new task."""
         return list(self.requests.get(INCLUDE_FILE, ())) if self.is_trusted else []
 
+    @property
+    def values(self) -> Values:
+        """Every setting that has a value of its own."""
+        defaults = {key: setting.default for key, setting in settings().items() if setting.default != {}}
+        return defaults | {key: value for layer in self.layers for key, value in layer.values.items()}
+
     def source_of(self, key: str) -> str:
         source = next((layer.source for layer in reversed(self.layers) if key in layer.values), "default")
         return settings()[key].variable if source == ENVIRONMENT else source
@@ -50,7 +58,7 @@ def load(checkout: Path | None = None, lenient: bool = False) -> Stack:
     if not checkout:
         return Stack([user, environment], {}, True)
     own = read(checkout / REPO_FILE, lenient, in_repo=True)
-    requests = {key: value for key, value in own.items() if settings()[key].repo == "trusted"}
+    requests = {key: value for key, value in own.items() if find(key).repo == "trusted"}
     with _tolerating(lenient):
         refuse_link(checkout / INCLUDE_FILE)
         lines = map(str.strip, read_text(checkout / INCLUDE_FILE).splitlines())
@@ -73,8 +81,8 @@ def nest(values: Values) -> Values:
     """Dotted keys as tables."""
     tables: Values = {}
     for key, value in values.items():
-        table, _, name = key.rpartition(".")
-        (tables.setdefault(table, {}) if table else tables)[name] = value
+        *path, name = key.split(".")
+        reduce(lambda table, part: table.setdefault(part, {}), path, tables)[name] = value
     return tables
 
 
@@ -132,25 +140,26 @@ def parse(path: Path, text: str) -> Values:
         raise Error(f"{path} is not valid TOML: {error}.", "Correct it with `claude-safe config edit`.") from None
 
 
-def _flatten(tables: Values) -> Iterator[tuple[str, Any]]:
+def _flatten(tables: Values, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in tables.items():
-        if isinstance(value, dict) and key not in settings():
-            yield from ((f"{key}.{name}", inner) for name, inner in value.items())
+        if isinstance(value, dict) and prefix.count(".") < MAX_DEPTH:
+            yield from _flatten(value, f"{prefix}{key}.")
         else:
-            yield key, value
+            yield prefix + key, value
 
 
 def find(key: str, source: str = "", in_repo: bool = False) -> Setting:
-    if key not in settings():
+    known = near(key)
+    if key not in known:
         # A top-level key written below a table's header lands in that table.
         name = key.rpartition(".")[2]
-        remedy = suggest(key, settings(), "`claude-safe config` lists the settings.")
-        if name in settings():
+        remedy = suggest(key, known, "`claude-safe config` lists the settings.")
+        if name in known and not isinstance(known[name].default, dict):
             remedy = f"Move '{name}' above the first [table]."
         raise Error(f"{source}{': ' if source else ''}there is no setting '{key}'.", remedy)
-    if in_repo and settings()[key].repo == "never":
+    if in_repo and known[key].repo == "never":
         raise Error(f"{source}: a repo cannot set '{key}'.", f"Move it to {dirs.user_file()}.")
-    return settings()[key]
+    return known[key]
 
 
 def from_text(setting: Setting, text: str, source: str) -> Any:

@@ -1,9 +1,10 @@
 """Every setting, once. Loading, validation, `config` and config.example.toml all come from here."""
 
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args, get_origin
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -12,6 +13,11 @@ from claude_safe.config import dirs
 
 # What a repo's own file may do with a setting: apply it at once, after `trust`, or never.
 Reach = Literal["free", "trusted", "never"]
+
+Host = Annotated[str, Meta(pattern=r"\A(\*|(\*\.)?[\w.-]+|\[[0-9a-fA-F:.]+\])(:(\d{1,5}|\*))?\Z")]
+Port = Annotated[int, Meta(ge=1, le=65535)]
+Forward = Annotated[str, Meta(pattern=r"\A[1-9]\d{0,4}(:[^\s/]+:\d{1,5})?\Z")]
+NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)  # of a key that the user chooses
 
 
 def _about(text: str, repo: Reach, **limits: Any) -> Meta:
@@ -33,6 +39,42 @@ class Bubblewrap(Struct, frozen=True):
     ] = ()
 
 
+class Network(Struct, frozen=True):
+    mode: Annotated[
+        Literal["public", "allowlist", "bridge", "host"],
+        _about(
+            "public: ports 80 and 443 of public addresses. allowlist: only `allow`. bridge, host: unfiltered.",
+            "trusted",
+        ),
+    ] = "public"
+    allow: Annotated[
+        tuple[Host, ...],
+        _about('More hosts, even private ones, such as ["*.corp.example", "github.com:22"].', "trusted"),
+    ] = ()
+    deny: Annotated[tuple[Host, ...], _about("Hosts that are never reached.", "trusted")] = ()
+    forward: Annotated[
+        tuple[Port | Forward, ...],
+        _about(
+            'Ports that appear on the sandbox\'s localhost, such as [5432, "6380:cache.corp.example:6379"].', "trusted"
+        ),
+    ] = ()
+
+
+class AgentSettings(Struct, frozen=True):
+    version: Annotated[str, _about("Pins a built-in agent.", "trusted", pattern=r"\A[\w.+-]*\Z")] = ""
+    install: Annotated[str, _about("A script that puts your own agent in $PREFIX/bin.", "trusted")] = ""
+    command: Annotated[str, _about("The shell command that starts it.", "trusted")] = ""
+    prompt: Annotated[str, _about("Follows the command the first time, with {prompt} or {file}.", "trusted")] = (
+        "{prompt}"
+    )
+    resume: Annotated[str, _about("Follows the command after that.", "trusted")] = ""
+    hosts: Annotated[tuple[Host, ...], _about("What it must reach, even in allowlist mode.", "trusted")] = ()
+    secrets: Annotated[dict[str, tuple[Host, ...]], _about("Its variables, each with its hosts.", "trusted")] = {}
+    expose_cloud_keys: Annotated[bool, _about("Lets AWS keys into the sandbox, for Bedrock.", "trusted")] = False
+    assets: Annotated[str, _about("The URL or path of Pi's asset archive.", "trusted")] = ""
+    assets_sha256: Annotated[str, _about("Its checksum.", "trusted", pattern=r"\A([0-9a-fA-F]{64})?\Z")] = ""
+
+
 class Config(Struct, frozen=True):
     runtime: Annotated[
         Literal["auto", "docker", "podman", "bubblewrap"],
@@ -44,7 +86,7 @@ class Config(Struct, frozen=True):
         str,
         _about("An image with Python 3.9, git 2.38 and tmux 3.2 or newer. Empty builds our own.", "trusted"),
     ] = ""
-    agent: Annotated[str, _about("The agent for new tasks: claude or shell.", "free")] = "claude"
+    agent: Annotated[str, _about("The agent for new tasks. Empty is the one that you have set up.", "free")] = ""
     check: Annotated[
         str,
         _about("A command that must pass on a merge's result, in the sandbox. Empty is your pre-commit hook.", "free"),
@@ -59,8 +101,15 @@ class Config(Struct, frozen=True):
         bool,
         _about("Reach containers through the engine's exec, as is always done when it runs in a VM.", "trusted"),
     ] = False
+    network: Network = field(default_factory=Network)
     limits: Limits = field(default_factory=Limits)
     bubblewrap: Bubblewrap = field(default_factory=Bubblewrap)
+    agents: Annotated[
+        dict[str, AgentSettings], _about("Version pins, and agents of your own. See docs/agents.md.", "trusted")
+    ] = {}
+
+    def agent_settings(self, name: str) -> AgentSettings:
+        return self.agents.get(name, AgentSettings())
 
     @property
     def data_path(self) -> Path:
@@ -92,3 +141,24 @@ def _walk(table: Struct, prefix: str) -> Iterator[Setting]:
 @cache
 def settings() -> dict[str, Setting]:
     return {setting.key: setting for setting in _walk(Config(), "")}
+
+
+def within(setting: Setting, name: str) -> dict[str, Setting]:
+    """The settings one level inside a table whose keys the user chooses, if it is one, and has such a name."""
+    kind, key = get_args(setting.type)[0], f"{setting.key}.{name}"
+    if get_origin(kind) is not dict or not NAME.fullmatch(name):
+        return {}
+    inner = get_args(kind)[1]
+    if isinstance(inner, type) and issubclass(inner, Struct):
+        return {found.key: found for found in _walk(inner(), f"{key}.")}
+    default = () if get_origin(inner) is tuple else ""
+    return {key: setting._replace(key=key, type=Annotated[inner, Meta()], default=default)}
+
+
+def near(key: str) -> dict[str, Setting]:
+    """All settings, with those that this key would name inside such tables."""
+    known, parts = dict(settings()), key.split(".")
+    for depth in range(1, len(parts)):
+        if table := known.get(".".join(parts[:depth])):
+            known |= within(table, parts[depth])
+    return known

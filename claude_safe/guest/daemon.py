@@ -9,6 +9,13 @@ import sys
 
 from . import boundary, door, layout, relay, sockets, status, user
 
+BUNDLE = f"{layout.LIVE}/certificates.pem"
+SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
+BUNDLE_VARIABLES = (
+    *("SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT"),
+    *("NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE"),
+)
+
 
 def main() -> None:
     with open(f"{layout.INBOX}/brief.json", encoding="utf-8") as file:
@@ -24,9 +31,11 @@ def main() -> None:
     if not refusal:
         os.chdir(brief["directory"])
         _set_environment(brief["env"], brief["path"])
+        _trust(brief["certificates"])
         if first_start:
             _clear_git_locks(brief["git_dirs"])
-        sockets.spawn(sockets.serve, socket.create_server(("127.0.0.1", layout.RELAY_PORT)), relay.carry)
+        sockets.spawn(sockets.serve, socket.create_server((brief["relay"], layout.RELAY_PORT)), relay.carry)
+        status.markers.update(brief["markers"])
         sockets.spawn(status.report, brief["git_dirs"])
     sockets.serve(sockets.listen(f"{layout.DOOR}/door"), lambda connection: door.answer(connection, refusal))
 
@@ -35,6 +44,16 @@ def _set_environment(variables: dict[str, str], path: list[str]) -> None:
     os.environ.update(variables, PWD=os.getcwd())
     os.environ["PATH"] = ":".join([*path, os.environ.get("PATH", os.defpath)])
     os.environ.update(SHELL=user.shell(), CLAUDE_SAFE_PATH=os.environ["PATH"])
+
+
+def _trust(certificates: str) -> None:
+    """The system's authorities and then ours, in one file for every kind of client."""
+    with open(BUNDLE, "w", encoding="utf-8") as bundle:
+        for path in [path for path in SYSTEM_BUNDLES if os.path.exists(path)][:1]:
+            with open(path, encoding="utf-8") as system:
+                bundle.write(system.read() + "\n")
+        bundle.write(certificates)
+    os.environ.update(dict.fromkeys(BUNDLE_VARIABLES, BUNDLE))
 
 
 def _clear_git_locks(git_dirs: list[str]) -> None:

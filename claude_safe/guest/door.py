@@ -21,7 +21,7 @@ TERMINFO = ("/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo")
 
 def answer(connection: socket.socket, refusal: str) -> None:
     with contextlib.closing(Wire(connection)) as host:
-        hello = {"state": status.state(), "pane": status.has_pane(), "refusal": refusal}
+        hello = {**status.state(), "refusal": refusal}
         host.send(wire.HELLO, json.dumps(hello).encode())
         request = json.loads(host.receive()[1])
         if refusal:

@@ -1,9 +1,11 @@
 #!/bin/sh
-# Start the agent in tmux. Usage: launch.sh WINDOW COLUMNS ROWS
-live=/dev/shm/claude-safe
-echo working >"$live/state"
+# Start an agent in tmux. Usage: launch.sh AGENT COLUMNS ROWS, with the agent's variables on stdin.
+# The name ends in + for any agent but the task's first, which alone reports its state.
+live=/dev/shm/claude-safe agent=$1
+cat >"$live/env-$agent"
 pane() {
-    tmux -u -f /claude-safe/in/tmux.conf "$@" -n "$window" -P -F '#{pane_pid}' sh /claude-safe/in/guest/pane.sh
+    tmux -u -f /claude-safe/in/tmux.conf "$@" -n "${agent%+}" -P -F '#{pane_pid}' sh /claude-safe/in/guest/pane.sh "$agent"
 }
-window=$1
-{ pane new-session -d -s task -x "$2" -y "$3" 2>/dev/null || pane new-window -t task; } >"$live/pane"
+[ "$agent" != "${agent%+}" ] || echo starting >"$live/state"
+pid=$(pane new-session -d -s task -x "$2" -y "$3" 2>/dev/null || pane new-window -t task) || exit
+[ "$agent" != "${agent%+}" ] || echo "$pid" >"$live/pane"

@@ -4,6 +4,8 @@ INBOX = "/claude-safe/in"  # read-only: this code, the brief, the prompt, settin
 GIT = "/claude-safe/git"  # the private git dirs
 STORES = "/claude-safe/stores"  # read-only: the host's git objects
 AGENTS = "/claude-safe/agents"  # read-only: the agent store
+SETUPS = "/claude-safe/setups"  # read-only: the user's skills and plugins
+LOGINS = "/claude-safe/logins"  # those that an agent keeps itself
 
 # In memory, so that each start is fresh. The shell scripts beside this file name it too.
 LIVE = "/dev/shm/claude-safe"
@@ -11,10 +13,12 @@ GATE = f"{LIVE}-gate"  # the host service's sockets: mounted, or made by the tun
 DOOR = f"{LIVE}-door"  # the guest's socket
 GATE_SOCKETS = ("gateway", "status", "fetch")
 STATE = f"{LIVE}/state"
+REPORT = f"{LIVE}/report"  # a link to the file in which the agent records its own progress
 PANE_PID = f"{LIVE}/pane"
 PYTHON = f"{LIVE}/python3"  # the guest's own, whatever a project puts first on PATH
 
 RELAY_PORT = 47128
+FORWARDS = "forwards.claude-safe.invalid"  # its ports number what the user forwards
 RELAY_URL = f"http://127.0.0.1:{RELAY_PORT}"
 
 

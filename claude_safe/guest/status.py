@@ -10,6 +10,9 @@ import time
 from . import layout, sockets
 
 INTERVAL = 0.1
+TAIL = 256 * 1024
+ALIASES = {"starting": "working", "background": "working", "needs-auth": "idle"}
+markers: dict[str, str] = {}
 
 
 def _read(path: str) -> str:
@@ -25,9 +28,29 @@ def has_pane() -> bool:
     return pid.isdigit() and os.path.exists(f"/proc/{pid}")
 
 
-def state() -> str:
-    # The file is empty for a moment while a hook rewrites it.
-    return (_read(layout.STATE) or "working") if has_pane() else "exited"
+def state() -> dict[str, object]:
+    said = _said() if has_pane() else "exited"
+    return {"state": ALIASES.get(said, said), "needs_auth": said == "needs-auth", "pane": has_pane()}
+
+
+def _said() -> str:
+    """By the agent's hooks, or by its own report if that is newer."""
+    hooked = _read(layout.STATE) or "working"  # the file is empty for a moment while a hook rewrites it
+    with contextlib.suppress(OSError, ValueError):
+        if (
+            hooked in ("working", "waiting", "idle")
+            and os.stat(layout.REPORT).st_mtime >= os.stat(layout.STATE).st_mtime
+        ):
+            return _reported() or hooked
+    return hooked
+
+
+def _reported() -> str:
+    with open(layout.REPORT, "rb") as file:
+        file.seek(max(os.fstat(file.fileno()).st_size - TAIL, 0))
+        tail = file.read(TAIL)
+    place, marker = max((tail.rfind(marker.encode()), marker) for marker in markers)
+    return markers[marker] if place >= 0 else ""
 
 
 def _tip(git_dir: str) -> tuple[str, str]:

@@ -1,5 +1,7 @@
 """tmux in a sandbox. Its clients run inside too, because a server can make its client run commands."""
 
+import os
+import shlex
 from collections.abc import Mapping
 
 from claude_safe.errors import Error
@@ -9,9 +11,11 @@ from claude_safe.sandbox.door import Door
 
 
 def launch(door: Door, window: str, env: Mapping[str, str]) -> None:
-    """Start the agent at the size of the terminal that is about to attach."""
+    """Start an agent at the size of the terminal that is about to attach."""
     columns, rows = terminal.size()
-    done = door.run(["sh", f"{layout.INBOX}/guest/launch.sh", window, str(columns), str(max(rows - 1, 1))], env=env)
+    exports = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in env.items())
+    argv = ["sh", f"{layout.INBOX}/guest/launch.sh", window, str(columns), str(max(rows - 1, 1))]
+    done = door.run(argv, os.fsencode(exports), env=env)
     if done.returncode:
         details = done.stderr.decode(errors="replace").splitlines()
         raise Error("tmux did not start in the sandbox.", "Stop the task, then start it again.", details)

@@ -10,12 +10,13 @@ from pathlib import Path
 from claude_safe.errors import Error
 from claude_safe.guest import sockets
 from claude_safe.sandbox.door import Unreachable
+from claude_safe.service.credentials import Keyring
 from claude_safe.service.fetch import Fetcher
 from claude_safe.service.gateway import Gateway
 from claude_safe.service.tunnel import Tunnel
 from claude_safe.system import is_locked
-from claude_safe.tasks import power, record, work
-from claude_safe.tasks.record import Route, Task
+from claude_safe.tasks import power, work
+from claude_safe.tasks.record import Task
 from claude_safe.tasks.store import hold
 
 ABSENCE = 5  # seconds without the guest before we ask whether its sandbox still runs
@@ -31,9 +32,9 @@ def _stamp(path: Path) -> tuple[int, int] | None:
 
 
 class Watch:
-    def __init__(self, task: Task, keys: dict[str, str]) -> None:
+    def __init__(self, task: Task, keyring: Keyring) -> None:
         self.task = task
-        self.gateway = Gateway(self.routes, keys)
+        self.gateway = Gateway(task, keyring)
         self.servers: list[asyncio.Server] = []
         self.guest: asyncio.StreamWriter | None = None
         self.last_seen = self.last_checked = time.monotonic()
@@ -43,11 +44,6 @@ class Watch:
         self.git_dirs = [view.git_dir for view in task.views]
         self.stamps = self._host_stamps()
         self.jobs = [asyncio.create_task(self._exchange_when_stale())]
-
-    def routes(self) -> list[Route]:
-        with suppress(Error, OSError):
-            return record.load(self.task.live_dir).routes
-        return []
 
     async def open(self) -> "Watch":
         handlers = {"gateway": self.gateway.serve, "status": self._hear_guest, "fetch": Fetcher(self.task).serve}

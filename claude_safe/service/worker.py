@@ -11,6 +11,7 @@ from pathlib import Path
 
 from claude_safe.config import layers
 from claude_safe.errors import Error
+from claude_safe.service.credentials import Keyring
 from claude_safe.service.watch import Watch
 from claude_safe.tasks import settle, trash
 from claude_safe.tasks.store import Store, hold
@@ -23,7 +24,7 @@ DRAIN = 600  # seconds for open connections to end, once another worker has take
 class Worker:
     def __init__(self, store: Store) -> None:
         self.store = store
-        self.keys: dict[str, str] = {}
+        self.keyring = Keyring()
         self.watches: dict[str, Watch] = {}
         self.retired: list[Watch] = []
         self.last_needed = time.monotonic()
@@ -32,13 +33,15 @@ class Worker:
         """Each line from the keeper has all the keys, and means that a task may have started."""
         reader, self.keeper = await asyncio.open_unix_connection(sock=socket.socket(fileno=0), limit=1 << 24)
         while line := await reader.readline():
-            self.keys.update(json.loads(line))
+            self.keyring.keys.update(json.loads(line))
             self.last_needed = time.monotonic()
             self.retire()
+            for watch in self.watches.values():
+                watch.gateway.enforce()
             for task in self.store.tasks():
                 if task.running and task.id not in self.watches:
                     with suppress(OSError):  # it is stopping
-                        self.watches[task.id] = await Watch(task, self.keys).open()
+                        self.watches[task.id] = await Watch(task, self.keyring).open()
 
     def retire(self) -> None:
         for watch in [watch for watch in self.watches.values() if watch.is_over()]:

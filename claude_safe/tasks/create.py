@@ -5,8 +5,9 @@ from contextlib import ExitStack, suppress
 from claude_safe.errors import Error
 from claude_safe.git import worktree
 from claude_safe.sandbox import runtime as runtimes
+from claude_safe.sandbox import tmux
 from claude_safe.system import locked, meanwhile, uninterrupted
-from claude_safe.tasks import inbox, names, populate, power, start, store, trash
+from claude_safe.tasks import agent, inbox, names, populate, power, start, store, trash
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.plan import Plan
 from claude_safe.tasks.record import Task
@@ -27,15 +28,16 @@ def create(ctx: Context, plan: Plan, owner: ExitStack | None = None, with_agent:
             _claim(ctx, plan)
             # git runs while the engine's library loads. No sandbox may start until the host has written its files.
             with meanwhile(lambda: _populate(ctx, plan)):
-                kit = power.gather(task, runtimes.choose(ctx.config, ctx.say), ctx.config, ctx.say, with_agent)
-            power.switch_on(task, ctx.config, kit)
-            start.prepare_agent(ctx, task)
+                kit = power.gather(runtimes.choose(ctx.config, ctx.say), ctx.config, ctx.say)
+                if with_agent:
+                    agent.provide(task, ctx.config, task.agent, kit.base, ctx.say)
+            start.prepare(ctx, task, ctx.config, kit, plan.login)
         except BaseException:
             with uninterrupted(), suppress(Error, OSError):  # the next command tries again
                 trash.reverse_creation(task)
             raise
-        if with_agent:
-            start.launch_agent(task)
+        if with_agent and task.kind != "raw":
+            tmux.launch(task.door, task.agent, start.variables(task, plan.login))
     return task
 
 

@@ -9,13 +9,12 @@ from typing import Literal
 from msgspec import Struct
 
 from claude_safe import agents, packages
-from claude_safe.agents import store as agent_store
 from claude_safe.config import layers
 from claude_safe.errors import Error
 from claude_safe.git.run import on_host
 from claude_safe.sandbox import probe
 from claude_safe.sandbox import runtime as runtimes
-from claude_safe.tasks import listing, proof, prune, service
+from claude_safe.tasks import auth, listing, logins, proof, prune, service
 from claude_safe.tasks.context import Context
 
 GIB = 1 << 30
@@ -84,7 +83,7 @@ def _runtime(ctx: Context) -> Iterator[str | Error]:
     runtime = runtimes.choose(ctx.config, skipped.append)
     yield " ".join(filter(None, [runtime.name, runtime.endpoint]))
     yield from skipped
-    base = runtime.prepare(ctx.config, agents.programs(), ctx.say)
+    base = runtime.prepare(ctx.config, list(agents.PROGRAMS), ctx.say)
     if base.image:
         yield f"image {ctx.config.image or 'of our own'}, for {base.machine}"
     if base.in_vm or ctx.config.tunnel:
@@ -93,21 +92,16 @@ def _runtime(ctx: Context) -> Iterator[str | Error]:
         yield f"tasks here have no {' and no '.join(lacking)}"
     if risk := runtimes.logout_risk(base):
         yield risk
-    for agent in filter(lambda agent: agent.program, agents.AGENTS.values()):
-        is_there = (
-            agent.program in base.programs
-            or agent_store.location(ctx.store.root / "agents", agent, base.machine).exists()
-        )
-        yield f"{agent.name} {'is installed' if is_there else 'will be installed by its first task'}"
+    stored = [path.name for path in sorted(ctx.store.root.glob("agents/[!.]*"))]
+    yield f"agents: {', '.join([*base.programs, *stored]) or 'each is installed by its first task'}"
 
 
 def _logins(ctx: Context) -> Iterator[str | Error]:
-    wanted = agents.find(ctx.config.agent)
-    for agent in filter(lambda agent: agent.program, agents.AGENTS.values()):
-        if login := agent.login(os.environ):
-            yield f"{agent.name}: {login.source}, {'readable in the sandbox' if login.exposed else 'kept outside'}"
-    if not wanted.login(os.environ):
-        raise Error(f"There is no key or login for {wanted.name}.", wanted.login_hint)
+    for status in auth.statuses(ctx):
+        if status.source:
+            where = "readable in the sandbox" if status.readable_inside else "kept outside"
+            yield f"{status.agent}: {status.source}, {where}"
+    logins.require(ctx.config, logins.choose(ctx.config, lambda names: names[0]))
 
 
 def _service(ctx: Context) -> Iterator[str | Error]:

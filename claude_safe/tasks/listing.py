@@ -13,7 +13,7 @@ PROBLEMS = {
     "interrupted": "It was cut short, as by a reboot. `claude-safe start NAME` goes on.",
     "unresponsive": "Its sandbox runs and does not answer. `claude-safe stop NAME`, then start it.",
     "no-gateway": "The host service has ended. `claude-safe start NAME` brings it back.",
-    "needs-auth": "The service lacks its key. Export it, then `claude-safe start NAME`.",
+    "needs-auth": "Its key is missing or was refused. Export or store a new one, then `claude-safe start NAME`.",
     "diverged": "You and the agent have both committed on its branch. `claude-safe sync NAME` joins the two.",
     "held": "Its commits wait until git has finished on the other side.",
     "exchange-failed": "Its commits did not reach the host. `claude-safe diff NAME` tells why.",
@@ -68,7 +68,7 @@ def _row(task: Task, hello: Hello | None, keys: list[str] | None) -> Row:
     if hello and task.phase == "ready":
         if keys is None:
             problems.append("no-gateway")
-        elif any(route.fingerprint not in keys for route in task.routes):
+        elif hello.needs_auth or task.rejected.exists() or any(route.fingerprint not in keys for route in task.routes):
             problems.append("needs-auth")
     return Row(
         task.name,

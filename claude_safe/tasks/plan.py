@@ -4,10 +4,11 @@ import os
 import time
 from typing import NamedTuple
 
+from claude_safe.agents.base import Login
 from claude_safe.errors import Error
 from claude_safe.git import worktree
 from claude_safe.git.repo import Head, Repo, discover, head
-from claude_safe.tasks import checkout, names, power, store
+from claude_safe.tasks import checkout, logins, names, store
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import IN_PLACE, Module, Task
 
@@ -15,7 +16,7 @@ MAX_PROMPT = 4 << 20
 
 
 class Options(NamedTuple):
-    agent: str | None = None
+    agent: str
     agent_args: tuple[str, ...] = ()
     prompt: bytes = b""
     dangerous: bool = False
@@ -26,13 +27,12 @@ class Plan(NamedTuple):
     repo: Repo | None
     start: Head | None  # where its HEAD begins
     prompt: bytes
+    login: Login
 
 
 def _draft(ctx: Context, repo: Repo | None, options: Options) -> Task:
     if len(options.prompt) > MAX_PROMPT:
         raise Error(f"The prompt is over {MAX_PROMPT >> 20} MiB.", "Put it in a file in the repo, and name that file.")
-    agent = options.agent or ctx.config.agent
-    power.require_login(agent)
     common = str(repo.common) if repo else ""
     return Task(
         id=store.new_id(ctx.checkout, common),
@@ -43,7 +43,7 @@ def _draft(ctx: Context, repo: Repo | None, options: Options) -> Task:
         path=str(ctx.checkout),
         checkout=str(ctx.checkout),
         repo=common,
-        agent=agent,
+        agent=options.agent,
         agent_args=options.agent_args,
         unattended=options.dangerous,
     )
@@ -98,7 +98,9 @@ def plan_worktree(ctx: Context, name: str, origin: Origin, options: Options) -> 
     task.path = str(task.live_dir / "work" / (store.slug(name, 40) or "task"))
     task.modules = [Module("", "", worktree.git_dir_name(task.id))]
     task.owns_branch, task.unattended = not origin.adopt, True
-    return Plan(task, repo, Head(task.start, f"refs/heads/{name}"), options.prompt)
+    return Plan(
+        task, repo, Head(task.start, f"refs/heads/{name}"), options.prompt, logins.require(ctx.config, task.agent)
+    )
 
 
 def plan_in_place(ctx: Context, options: Options, raw: bool) -> Plan:
@@ -111,7 +113,7 @@ def plan_in_place(ctx: Context, options: Options, raw: bool) -> Plan:
     if raw:
         task.name, task.kind = f"raw-{task.id[-6:]}", "raw"
     if not ctx.repo:
-        return Plan(task, None, None, options.prompt)
+        return Plan(task, None, None, options.prompt, logins.require(ctx.config, task.agent))
     current = head(ctx.repo.git)
     task.modules = [Module("", "", os.path.relpath(ctx.repo.git_dir, ctx.repo.common), current.ref)]
-    return Plan(task, ctx.repo, current, options.prompt)
+    return Plan(task, ctx.repo, current, options.prompt, logins.require(ctx.config, task.agent))

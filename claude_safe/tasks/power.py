@@ -1,6 +1,5 @@
 """Switches a task's sandbox on and off. The caller holds the task's lock."""
 
-import os
 import shutil
 import time
 from collections.abc import Iterator
@@ -9,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from claude_safe import agents
-from claude_safe.agents import store as agent_store
 from claude_safe.agents.base import Login
 from claude_safe.config.schema import Config
 from claude_safe.errors import Error
@@ -19,7 +17,7 @@ from claude_safe.sandbox.door import Hello, Unreachable
 from claude_safe.sandbox.runtime import Runtime
 from claude_safe.sandbox.spec import Base, Mount, Spec, make_mount_points
 from claude_safe.system import Say, meanwhile, uninterrupted
-from claude_safe.tasks import checkout, inbox, service
+from claude_safe.tasks import checkout, inbox, logins, service
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.spec import spec_for
 
@@ -27,47 +25,39 @@ BOOT_SECONDS = 60
 
 
 class Kit(NamedTuple):
-    """What a sandbox is made from. The first task waits for it to be built and downloaded."""
+    """What a sandbox is made from. The first task waits for its image."""
 
     runtime: Runtime
     base: Base
-    agent_dir: Path | None
 
 
 def runtime_of(task: Task) -> Runtime:
     return runtimes.reopen(task.runtime, task.endpoint, Path(task.data))
 
 
-def login_of(task: Task) -> Login | None:
-    return agents.find(task.agent).login(os.environ)
-
-
-def require_login(agent_name: str) -> Login:
-    agent = agents.find(agent_name)
-    if login := agent.login(os.environ):
-        return login
-    raise Error(f"There is no key or login for {agent.name}.", agent.login_hint)
-
-
-def gather(task: Task, runtime: Runtime, config: Config, say: Say, with_agent: bool = True) -> Kit:
-    agent = agents.find(task.agent)
-    base = runtime.prepare(config, agents.programs(), say)
+def gather(runtime: Runtime, config: Config, say: Say) -> Kit:
+    base = runtime.prepare(config, list(agents.PROGRAMS), say)
     if risk := runtimes.logout_risk(base):
         say(f"{risk.cause} {risk.remedy}")
-    if not with_agent:
-        return Kit(runtime, base, None)
-    return Kit(runtime, base, agent_store.provide(Path(task.data), agent, base.programs, base.machine, say))
+    return Kit(runtime, base)
 
 
 def spec_of(task: Task, config: Config, kit: Kit) -> Spec:
-    agent = [Mount(str(kit.agent_dir), f"{layout.AGENTS}/{task.agent}")] if kit.agent_dir else []
-    return spec_for(task, config, kit.base, [*checkout.guards(task), *agent])
+    data, system_dir = Path(task.data), agents.find(task.agent, config).system_dir
+    mounts = [Mount(str(data / "agents"), layout.AGENTS), Mount(str(data / "setups"), layout.SETUPS)]
+    mounts += [Mount(str(logins.shared_dir(config, a)), f"{layout.LOGINS}/{a}", True) for a in task.shared_logins]
+    if system_dir:
+        mounts.append(Mount(str(task.live_dir / "in/agents" / task.agent / "files"), system_dir))
+    return spec_for(task, config, kit.base, [*checkout.guards(task), *mounts])
 
 
-def switch_on(task: Task, config: Config, kit: Kit) -> Hello:
+def switch_on(task: Task, config: Config, kit: Kit, login: Login | None = None) -> Hello:
     """Start the sandbox, with no agent in it yet."""
+    task.network = config.network
     spec = spec_of(task, config, kit)
-    inbox.fill(task, config, spec, login_of(task))
+    inbox.fill(task, config, spec)
+    for name in task.shared_logins:
+        logins.shared_dir(config, name).mkdir(mode=0o700, exist_ok=True)
     make_mount_points(spec)
     shutil.rmtree(task.run_dir, ignore_errors=True)  # the service starts afresh when its sockets go
     for name in ("gate", "door"):
@@ -76,7 +66,7 @@ def switch_on(task: Task, config: Config, kit: Kit) -> Hello:
     task.tunnel_user = f"{spec.user.uid}:{spec.user.gid}" if spec.tunnel else ""
     task.save()
     try:
-        with meanwhile(lambda: service.wake(Path(task.data))):
+        with meanwhile(lambda: service.wake(Path(task.data), logins.values(login) if login else {})):
             kit.runtime.start(spec)
             return _await_guest(task, kit.runtime)
     except BaseException:
@@ -97,9 +87,8 @@ def _await_guest(task: Task, runtime: Runtime) -> Hello:
 
 def ensure_on(task: Task, config: Config, say: Say) -> Hello:
     if hello := answering(task):
-        service.wake(Path(task.data))
         return hello
-    return switch_on(task, config, gather(task, runtime_of(task), config, say))
+    return switch_on(task, config, gather(runtime_of(task), config, say))
 
 
 def answering(task: Task) -> Hello | None:
@@ -135,7 +124,7 @@ def awake(task: Task, config: Config, say: Say) -> Iterator[None]:
     if answering(task):
         yield
         return
-    kit = gather(task, runtime_of(task), config, say)
+    kit = gather(runtime_of(task), config, say)
     switch_on(task, config, kit)
     try:
         yield

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from claude_safe.sandbox import runtime as runtimes
 from claude_safe.sandbox.spec import Mount
-from claude_safe.tasks import names, power
+from claude_safe.tasks import logins, names, power
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.spec import environment
@@ -21,8 +21,8 @@ def preview(ctx: Context, task: Task) -> Preview:
     if not task.runtime:
         names.check_free(ctx, task)
     runtime = power.runtime_of(task) if task.runtime else runtimes.choose(config, ctx.say)
-    spec = power.spec_of(task, config, power.Kit(runtime, runtime.preview(config), None))
-    login = power.require_login(task.agent)
+    spec = power.spec_of(task, config, power.Kit(runtime, runtime.preview(config)))
+    login = logins.require(config, task.agent)
     facts = {
         "task": task.name,
         "branch": task.branch,

@@ -5,16 +5,18 @@ import select
 import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from claude_safe import agents
+from claude_safe.config.schema import Config
+from claude_safe.errors import Error
 from claude_safe.git.repo import Repo
 from claude_safe.git.run import Git
 from claude_safe.guest import layout
 from claude_safe.system import uninterrupted
-from claude_safe.tasks import create, power, trash
+from claude_safe.tasks import create, logins, trash
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.plan import Options, Origin, plan_worktree
 from claude_safe.tasks.record import Task
@@ -44,7 +46,7 @@ def demonstrate(ctx: Context) -> dict[str, bool]:
         repo, private = _scratch_repo(scratch / "repo"), scratch / "private"
         private.write_text(marker := os.urandom(16).hex())
         with (
-            _some_key(marker[::-1]) as keys,
+            _some_key(ctx.config, marker[::-1]) as keys,
             _throwaway(replace(ctx, checkout=scratch / "repo", repo=repo, here=None)) as task,
         ):
             argv = ["sh", "-c", ATTEMPTS, "sh", str(private), str(ear.getsockname()[1])]
@@ -68,15 +70,18 @@ def _scratch_repo(top: Path) -> Repo:
 
 
 @contextmanager
-def _some_key(dummy: str) -> Iterator[list[str]]:
+def _some_key(config: Config, dummy: str) -> Iterator[list[str]]:
     """The user's own key if they have one, or else a made-up one."""
-    agent = agents.find(agents.DEFAULT)
-    login = agent.login(os.environ)
+    agent, login = agents.find(agents.DEFAULT, config), None
+    with suppress(Error):
+        login = logins.find(config, agent.name)
     is_made_up = not (login and login.secrets)
     if is_made_up:
         os.environ[agent.key_variable] = dummy
     try:
-        yield [secret.value.split()[-1] for secret in power.require_login(agent.name).secrets]
+        yield [
+            secret.value.split()[-1] for secret in logins.require(config, agent.name).secrets if not secret.renewed_by
+        ]
     finally:
         if is_made_up:
             del os.environ[agent.key_variable]

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from claude_safe import agents
+from claude_safe.agents import store
 from claude_safe.errors import Error
 from claude_safe.sandbox import runtime as runtimes
 from claude_safe.sandbox.runtime import Runtime
@@ -41,8 +42,9 @@ def find(ctx: Context, orphans: bool) -> Iterator[Stale]:
             yield from (Stale(f"sandbox {one}", partial(runtime.remove, one)) for one in sandboxes if one not in live)
             yield from (Stale(f"image {tag}", partial(runtime.remove_image, tag)) for tag in images)
     if not any(task.running for task in ctx.store.tasks()):
-        current = tuple(f"{agent.name}-{agent.version}-" for agent in agents.AGENTS.values())
-        old = [path for path in ctx.store.root.glob("agents/*-*") if not path.name.startswith(current)]
+        known = [agents.find(name, ctx.config) for name in agents.names(ctx.config)]
+        current = tuple(f"{a.name}-{version}-" for a in known for version in store.history(ctx.config, a)[:2])
+        old = [path for path in ctx.store.root.glob("agents/[!.]*") if not path.name.startswith(current)]
         yield from (Stale(f"agent {path.name}", partial(shutil.rmtree, path)) for path in old)
 
 

@@ -6,8 +6,10 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from claude_safe.config.schema import Network
 from claude_safe.errors import Error
 from claude_safe.git.view import View
+from claude_safe.guest import layout
 from claude_safe.sandbox.door import Door
 from claude_safe.system import write_atomically
 
@@ -26,12 +28,17 @@ class Module(Struct):
 
 
 class Route(Struct):
-    """Where the gateway adds a key. The service finds the key by its fingerprint."""
+    """An agents.base.Secret without its value. The service finds that by its fingerprint."""
 
-    name: str
-    upstream: str
-    header: str
+    owner: str  # an agent, or nothing for the task's own [secrets]
+    route: str
     fingerprint: str
+    upstream: str
+    hosts: tuple[str, ...]
+    paths: tuple[str, ...]
+    header: str
+    placeholder: str
+    renewed_by: str
 
 
 class Landing(Struct):
@@ -71,6 +78,11 @@ class Task(Struct, kw_only=True):
     endpoint: str = ""
     running: bool = False
     tunnel_user: str = ""  # "uid:gid", when its sockets travel through the runtime's exec
+    agent_hosts: list[str] = []  # that its agents reach directly
+    network: Network = Network()
+    forwards: dict[str, str] = {}  # by number: HOST:PORT, or the path of a socket
+    shared_logins: list[str] = []  # the agents whose own login is mounted
+    env: dict[str, str] = {}  # the first agent's; nothing secret
     routes: list[Route] = []
     problems: list[str] = []
     landings: list[Landing] = []
@@ -106,6 +118,11 @@ class Task(Struct, kw_only=True):
         return Path(self.data, "run", self.id)
 
     @property
+    def rejected(self) -> Path:
+        """It exists while the agent's API refuses its key."""
+        return self.run_dir / "rejected"
+
+    @property
     def door(self) -> Door:
         return Door(self.run_dir / "door")
 
@@ -117,6 +134,14 @@ class Task(Struct, kw_only=True):
         common = Path(self.repo, module.common)
         private = self.live_dir / f"git-{number}"
         return View(self.id, number, Path(self.path, module.path), common, common / module.git_dir, private)
+
+    @property
+    def relay(self) -> str:
+        """On the host's network, each task needs a loopback address of its own."""
+        return "127.{}.{}.{}".format(*bytes.fromhex(self.id[-6:])) if self.network.mode == "host" else "127.0.0.1"
+
+    def localised(self, text: str) -> str:
+        return text.replace(layout.RELAY_URL, f"http://{self.relay}:{layout.RELAY_PORT}")
 
     def parent_of(self, submodule: View) -> View:
         return [view for view in self.views if view.top in submodule.top.parents][-1]

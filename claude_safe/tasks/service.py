@@ -4,42 +4,37 @@ import json
 import os
 import socket
 import sys
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 
-from claude_safe import agents
-from claude_safe.agents.base import Secret
 from claude_safe.errors import Error
 from claude_safe.git.run import KEPT
 from claude_safe.guest import sockets
-from claude_safe.system import PACKAGE, detach, digest, locked
-from claude_safe.tasks.record import Route
+from claude_safe.system import PACKAGE, detach, locked
 
 # It outlives this shell, so it takes only what git, TLS and the engines need.
 INHERITED = ("HOME", "PATH", "LANG", "TMPDIR", "PYTHONPATH", "SSH_AUTH_SOCK")
-INHERITED_PREFIXES = ("XDG_", "SSL_CERT_", "DOCKER_", "CONTAINER", "DBUS_", "LC_", *KEPT)
-
-
-def route_for(secret: Secret) -> Route:
-    return Route(secret.route, secret.upstream, secret.header, digest(*secret))
-
-
-def _secrets() -> Iterable[Secret]:
-    logins = [agent.login(os.environ) for agent in agents.AGENTS.values()]
-    return [secret for login in logins if login for secret in login.secrets]
+INHERITED_PREFIXES = (
+    "XDG_",
+    "SSL_CERT_",
+    "DOCKER_",
+    "CONTAINER",
+    "DBUS_",
+    "CLOUDSDK_",
+    "GOOGLE_APPLICATION_",
+    "CODEX_REFRESH_",
+    "LC_",
+    *KEPT,
+)
 
 
 def socket_path(data: Path) -> str:
     return str(data / "run/service")
 
 
-def wake(data: Path) -> list[str]:
-    """Have the service look at the records again, with this command's keys. Returns `known_keys`."""
-    message = {
-        "keys": {route_for(secret).fingerprint: secret.value for secret in _secrets()},
-        "python": sys.executable,
-        "build": (PACKAGE / "__init__.py").stat().st_mtime_ns,
-    }
+def wake(data: Path, keys: Mapping[str, str] | None = None) -> list[str]:
+    """Have the service look at the records again, and give it keys by their fingerprints. Returns `known_keys`."""
+    message = {"keys": keys or {}, "python": sys.executable, "build": (PACKAGE / "__init__.py").stat().st_mtime_ns}
     with locked(data / "locks/service"):
         if (held := _ask(data, message)) is None:
             _start(data)

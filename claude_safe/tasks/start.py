@@ -1,14 +1,17 @@
-"""Starts a task's agent, and joins the user to it."""
+"""Starts a task's agents, and joins the user to them."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from claude_safe.agents.base import Login
+from claude_safe.config.schema import Config
 from claude_safe.errors import Error
 from claude_safe.guest import layout
 from claude_safe.sandbox import terminal, tmux
-from claude_safe.tasks import checkout, inbox, power, service, work
+from claude_safe.system import meanwhile
+from claude_safe.tasks import agent, checkout, logins, power, service, work
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.store import hold
@@ -21,63 +24,69 @@ class Aftermath(NamedTuple):
     saved: list[str]
 
 
-def _agent_env(task: Task) -> dict[str, str]:
-    """It travels with each command and is never written down, since some of it may be secret."""
-    login = power.login_of(task)
-    return {**login.env, **login.exposed} if login else {}
-
-
-def _set_routes(task: Task) -> None:
-    if login := power.login_of(task):
-        task.routes = [service.route_for(secret) for secret in login.secrets]
-
-
-def prepare_agent(ctx: Context, task: Task) -> None:
-    inbox.write_agent(task)
+def prepare(ctx: Context, task: Task, config: Config, kit: power.Kit, login: Login, is_on: bool = False) -> None:
+    """Everything up to the first agent's launch. The caller holds the task's lock."""
+    logins.attach(task, task.agent, login)
+    with meanwhile(lambda: agent.write(task, config, task.agent, ctx.say)):
+        service.wake(Path(task.data), logins.values(login)) if is_on else power.switch_on(task, config, kit, login)
     if task.in_place:
         work.catch_up(task, task.door.run)
         checkout.before_launch(task)
         if not task.repo:
             ctx.say("This is no git repository, so there is no snapshot: the agent's changes cannot be undone.")
-    _set_routes(task)
     task.phase = "ready"
     task.save()
 
 
-def launch_agent(task: Task) -> None:
-    if task.kind != "raw":
-        tmux.launch(task.door, task.agent, _agent_env(task))
+def variables(task: Task, login: Login) -> dict[str, str]:
+    """They travel with the command and never reach the host's disk, since some may be secret."""
+    return {name: task.localised(value) for name, value in {**login.env, **login.exposed}.items()}
 
 
-def start(ctx: Context, task: Task, args: tuple[str, ...] = (), dangerous: bool = False) -> bool:
-    """Have the agent running. Returns whether it had to be started."""
+def start(ctx: Context, task: Task, args: tuple[str, ...] = (), dangerous: bool = False) -> None:
+    """Have the task's first agent running."""
     if task.kind == "raw":
         raise Error(f"'{task.name}' has no tmux to attach to.", f"Use `claude-safe shell {task.name}`.")
+    config = ctx.config_for(task)
     with hold(task):
         hello = power.answering(task)
         if hello and hello.pane:
             if args or (dangerous and not task.unattended):
                 raise Error(
-                    "The agent is already running, so it cannot take new flags.",
-                    "`claude-safe stop` it first.",
+                    "The agent is already running, so it cannot take new flags.", "`claude-safe stop` it first."
                 )
-            _revive_gateway(task)
-            return False
-        power.require_login(task.agent)
-        power.ensure_on(task, ctx.config_for(task), ctx.say)
+            logins.renew(task, config)
+            return
+        login, kit = logins.require(config, task.agent), power.gather(power.runtime_of(task), config, ctx.say)
+        agent.provide(task, config, task.agent, kit.base, ctx.say)
         if task.in_place:  # flags belong to one launch, and --dangerous must not linger
             task.agent_args, task.unattended = args, dangerous
-        prepare_agent(ctx, task)
-        launch_agent(task)
-    return True
+        prepare(ctx, task, config, kit, login, is_on=bool(hello) and not _lacks_mount(task, task.agent, login))
+        tmux.launch(task.door, task.agent, variables(task, login))
 
 
-def _revive_gateway(task: Task) -> None:
-    """A task keeps the key that it started with. If the service has lost that one, it takes today's."""
-    held = service.wake(Path(task.data))
-    if any(route.fingerprint not in held for route in task.routes):
-        _set_routes(task)
+def _lacks_mount(task: Task, name: str, login: Login) -> bool:
+    return login.shared and name not in task.shared_logins
+
+
+def add_agent(ctx: Context, task: Task, name: str, args: tuple[str, ...], dangerous: bool = False) -> None:
+    """In a new window. The task's state stays the first agent's."""
+    config = ctx.config_for(task)
+    login = logins.require(config, name)
+    with hold(task):
+        is_late = _lacks_mount(task, name, login) and power.answering(task)
+        logins.attach(task, name, login)
         task.save()
+        if is_late:
+            raise Error(
+                f"{name}'s login can only be mounted when the sandbox starts.", "Stop the task, then try again."
+            )
+    start(ctx, task)
+    with hold(task):
+        agent.provide(task, config, name, power.gather(power.runtime_of(task), config, ctx.say).base, ctx.say)
+        window = agent.write(task, config, name, ctx.say, args, dangerous or not task.in_place)
+        service.wake(Path(task.data), logins.values(login))
+        tmux.launch(task.door, window, variables(task, login))
 
 
 def attach(task: Task) -> None:
@@ -88,8 +97,10 @@ def run(ctx: Context, task: Task, argv: Sequence[str]) -> int:
     """Run a command in the worktree, with the agent's environment."""
     with hold(task):
         power.ensure_on(task, ctx.config_for(task), ctx.say)
+        logins.supply(task)
         _catch_up_if_possible(task)
-    code = terminal.join(task.door, argv, _agent_env(task))
+    with_variables = ["sh", "-c", '[ ! -e "$0" ] || . "$0"; exec "$@"', f"{layout.LIVE}/env-{task.agent}", *argv]
+    code = terminal.join(task.door, with_variables, {})
     with suppress(Error), hold(task):  # so that a script's next line finds the commits
         _catch_up_if_possible(task)
     return code
@@ -99,8 +110,8 @@ def shell(ctx: Context, task: Task) -> int:
     return run(ctx, task, ["sh", "-c", 'exec "$SHELL" -l'])
 
 
-def run_raw(task: Task) -> int:
-    return terminal.join(task.door, ["sh", f"{layout.INBOX}/agent.sh"], _agent_env(task))
+def run_raw(task: Task, login: Login) -> int:
+    return terminal.join(task.door, ["sh", f"{layout.INBOX}/agents/{task.agent}/start.sh"], variables(task, login))
 
 
 def _catch_up_if_possible(task: Task) -> None:

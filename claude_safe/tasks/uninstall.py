@@ -5,14 +5,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from claude_safe.config import dirs
+from claude_safe.config import dirs, vault
 from claude_safe.errors import Error
 from claude_safe.tasks import prune, remove
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
 
 # By name, because data_dir may be a directory that holds other things too.
-OURS = ("tasks", "trash", "run", "locks", "agents", "images", "trust", "service.log")
+OURS = ("tasks", "trash", "run", "locks", "agents", "setups", "logins", "cache", "images", "trust", "rules")
+OUR_FILES = ("service.log", "authority.pem")
 
 
 class Inventory(NamedTuple):
@@ -26,7 +27,10 @@ def inventory(ctx: Context) -> Inventory:
         raise error
     for task in live:
         task.unmerged = remove.survey(ctx, task)
-    paths = [*(ctx.store.root / name for name in OURS), *sorted(dirs.user_file().parent.glob("config.toml*"))]
+    paths = [
+        *(ctx.store.root / name for name in OURS + OUR_FILES),
+        *sorted(dirs.user_file().parent.glob("config.toml*")),
+    ]
     return Inventory([*live, *removed], [path for path in paths if path.exists()])
 
 
@@ -44,7 +48,9 @@ def uninstall(ctx: Context, found: Inventory) -> None:
             runtime.remove(sandbox)
         for tag in runtime.stale_images(all_of_ours=True):
             runtime.remove_image(tag)
-    for path in [*found.paths, *(ctx.store.root / name for name in OURS)]:
+    for name in vault.stored():
+        vault.remove(name)
+    for path in [*found.paths, *(ctx.store.root / name for name in OURS + OUR_FILES)]:
         shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
     for directory in (ctx.store.root, dirs.user_file().parent):
         with suppress(OSError):

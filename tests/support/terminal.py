@@ -20,6 +20,9 @@ class Screen(pyte.Screen):
     def report_device_status(self, *args, **kwargs):
         pass
 
+    def report_device_attributes(self, *args, **kwargs):
+        pass
+
     def select_graphic_rendition(self, *args, **kwargs):
         pass
 

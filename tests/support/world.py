@@ -4,14 +4,22 @@ import json
 import os
 import platform
 import signal
+import ssl
 import subprocess
 from pathlib import Path
 
-from claude_safe import agents
-from claude_safe.agents import store
+import trustme
+
+from claude_safe.agents import find
+from claude_safe.agents.claude import Claude
+from claude_safe.config.schema import Config
+from claude_safe.system import locked
 from support.terminal import Terminal, eventually
 
 KEY = "sk-ant-dummy-the-real-key-0123456789"
+# The key comes on stdin, so that the search does not find its own command line.
+FIND_KEY = "grep -rlsFf - /proc/[0-9]*/environ /proc/[0-9]*/cmdline "
+FIND_KEY += "/claude-safe/in /claude-safe/setups /dev/shm /etc /tmp ~ || true"
 
 
 class World:
@@ -31,6 +39,9 @@ class World:
             "CLAUDE_SAFE_AGENT": "shell",
             "PIP_NO_INDEX": "1",
             "PIP_FIND_LINKS": f"{os.environ['LAB']}/wheels",
+            "npm_config_offline": "true",
+            "npm_config_cache": f"{os.environ['LAB']}/npm",
+            "npm_config_registry": os.environ["LAB_NPM"],  # its cache goes by that
             **settings,
         }
         self.home.mkdir()
@@ -50,6 +61,15 @@ class World:
         self.config.parent.mkdir(parents=True, exist_ok=True)
         self.config.write_text(text)
 
+    def certificate(self):
+        """A server's TLS context for the lab's names, signed by a company authority that the user trusts."""
+        authority, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        authority.issue_cert(*Path("/etc/hosts").read_text().split()).configure_cert(context)
+        with open(self.root / "company.pem", "ab") as file:
+            file.write(authority.cert_pem.bytes())
+        self.env["SSL_CERT_FILE"] = file.name
+        return context
+
     def add_remote(self):
         """A bare `origin`, and a colleague's clone of it."""
         self.sh("git clone -q --bare . ~/origin.git; git remote add origin ~/origin.git; git fetch -q origin")
@@ -57,11 +77,26 @@ class World:
         return self.home / "colleague"
 
     def stand_in_for_claude(self):
-        """For tests of the login alone, which need not wait for the real program to be unpacked."""
-        program = store.location(self.data / "agents", agents.find("claude"), platform.machine()) / "bin/claude"
+        """For tests of the login alone, which need not wait for the real program."""
+        program = self.data / f"agents/claude-{Claude.version}-{platform.machine()}/bin/claude"
         program.parent.mkdir(parents=True)
         program.write_text("#!/bin/sh\nexec sleep 1000\n")
         program.chmod(0o755)
+
+    def have(self, *agents):
+        """Real agents, installed by the product once for all tests."""
+        shared = Path.home() / "installed"
+        (self.data / "agents").mkdir(parents=True, exist_ok=True)
+        with locked(Path.home() / "installed.lock"):
+            for agent in agents:
+                if not list(shared.glob(f"agents/{agent}-{find(agent, Config()).version}-*")):
+                    env = {
+                        "CLAUDE_SAFE_DATA_DIR": str(shared),
+                        "CLAUDE_SAFE_AGENT": agent,
+                        "XDG_CONFIG_HOME": f"{self.root}/c",
+                    }
+                    self.cli("install", "--yes", env=env)
+                self.sh(f"cp -al {shared}/agents/{agent}-* {self.data}/agents")
 
     def environment(self, changes=None):
         return {name: value for name, value in {**self.env, **(changes or {})}.items() if value is not None}
@@ -112,7 +147,13 @@ class World:
         return {task["name"]: task for task in json.loads(self.cli("ls", "--json", *args, **options).stdout)}
 
     def await_state(self, state, name="task"):
-        eventually(lambda: self.tasks()[name]["state"] == state, show=self.tasks)
+        def screens():
+            return [terminal.text for terminal in self.terminals[-1:]]
+
+        def shown():
+            return "\n".join([self.tasks()[name]["state"], *screens()])
+
+        eventually(lambda: screens() is not None and self.tasks()[name]["state"] == state, show=shown)
 
     def docker(self, *args):
         return self.run(["podman" if self.runtime == "podman" else "docker", *args], cwd=self.root).stdout.strip()
