@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import settings
 from claude_safe.system import locked
 from support import runtimes
 from support.model import Model
+from support.web import Web
 from support.world import KEY, World
 
 settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
@@ -70,3 +72,19 @@ def model(world):
         yield server
         server.flowing.set()
         server.shutdown()
+
+
+@pytest.fixture
+def serve(world):
+    """Starts servers that have the files in the world's `www`, and echo any other request."""
+    with ExitStack() as stack:
+        has_lock = []
+
+        def start(address, port, tls=False):
+            if address.endswith((".200", ".201")) and not has_lock:  # the lab's names
+                has_lock.append(stack.enter_context(locked(Path.home() / "internet.lock")))
+            server = stack.enter_context(Web((address, port), world.root / "www", tls and world.certificate()))
+            stack.callback(server.shutdown)
+            return server
+
+        yield start

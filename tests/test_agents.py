@@ -11,7 +11,12 @@ from support.world import FIND_KEY, KEY
 
 EDIT = "echo fixed >auth.txt && git add auth.txt && git commit -qm 'Fix the race'"
 HEADLESS = {"claude": ["-p"], "codex": ["exec"], "copilot": ["-p"], "pi": ["-p"]}
-MODELS = {"claude": "claude-sonnet-4-5", "codex": "gpt-5.2", "copilot": "gpt-4.1", "pi": "claude-sonnet-4-5"}
+MODELS = {
+    "claude": "claude-sonnet-4-5",
+    "codex": "gpt-5.2",
+    "copilot": "gpt-5-mini",
+    "pi": "anthropic/claude-sonnet-4-5",
+}
 RULES = {
     "claude": (".claude", "CLAUDE.md"),
     "codex": (".codex", "AGENTS.md"),
@@ -70,7 +75,7 @@ def test_from_the_first_prompt_to_a_resumed_conversation(world, agent, api):
     assert (len(api.turns()), world.tasks()["task"]["state"]) == (count, "idle")
     say(terminal, "and now?")
     assert eventually(lambda: terminal.text and heard(api, "and now?"))[0] in heard(api, prompt)
-    world.inside("pkill -9 -f '[/ ](claude|codex|copilot|pi)(-coding-agent)?[/ ]?.*--' || true", code=None)
+    world.inside("kill -9 $(pgrep -P $(pgrep -f '^sh .*/start.sh$'))")
     world.await_state("exited")
 
 
@@ -126,7 +131,9 @@ def test_headless_with_a_model_and_the_users_rules_and_skills(world, agent, api)
     done = world.cli("--raw", "--dangerous", "--model", MODELS[agent], "--", *HEADLESS[agent], "hello")
     assert DONE in done.stdout
     sent = json.dumps(api.turns()[0].body)
-    assert all(text in sent for text in ("Always rhyme.", "Counts tusks", "claude-safe sandbox", MODELS[agent]))
+    assert all(
+        text in sent for text in ("Always rhyme.", "Counts tusks", "claude-safe sandbox", MODELS[agent].split("/")[-1])
+    )
     assert world.sh(f"find ~/{directory} ~/dotfiles -printf '%p %C@\\n'") == before
 
 

@@ -68,7 +68,7 @@ def test_there_is_no_network_but_the_gateway(world):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         world.inside(f"curl -s --noproxy '*' {url}", code=7)
-        assert "only public addresses" in world.inside(f"curl -s --noproxy '' {url}")
+        assert "claude-safe net allow" in world.inside(f"curl -s --noproxy '' {url}")
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()

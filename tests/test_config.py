@@ -27,7 +27,7 @@ def test_the_example_is_current_and_holds_the_defaults(world):
 
 def test_each_layer_overrides_the_one_before(world):
     env = {"CLAUDE_SAFE_AGENT": None}
-    assert sources(world, env=env)["agent"] == ("claude", "default")
+    assert sources(world, env=env)["agent"] == ("", "default")
     world.configure('agent = "mine"')
     assert sources(world, env=env)["agent"] == ("mine", str(world.config))
     world.cli("config", "set", "--repo", "agent", "theirs")

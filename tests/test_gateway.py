@@ -2,9 +2,6 @@
 
 import json
 import os
-import ssl
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from ipaddress import ip_address, ip_interface
 
 import pytest
@@ -15,47 +12,6 @@ from support.world import KEY
 
 ASK = 'curl -sSN -H "x-api-key: $ANTHROPIC_API_KEY" -d {} $ANTHROPIC_BASE_URL/v1/messages'
 NUMBER = 1 + int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:])
-
-
-class Echo(BaseHTTPRequestHandler):
-    protocol_version = "HTTP/1.1"
-
-    def do_GET(self):
-        size = len(self.rfile.read(int(self.headers.get("Content-Length", 0))))
-        body = json.dumps({"path": self.path, "size": size, "headers": dict(self.headers)}).encode()
-        self.server.seen.append(self.path)
-        self.send_response(200)
-        self.send_header("Content-Length", str(len(body)))
-        self.end_headers()
-        self.wfile.write(body)
-
-    do_POST = do_GET
-
-    def log_message(self, *args):
-        pass
-
-
-@pytest.fixture
-def serve(world):
-    servers = []
-
-    def start(address, port, tls=False):
-        server = ThreadingHTTPServer((address, port), Echo)
-        server.seen = []
-        if tls:
-            names = f"-subj /CN=test -addext subjectAltName=IP:{address}"
-            world.sh(f"openssl req -x509 -newkey ed25519 -nodes -keyout ~/key.pem -out ~/cert.pem {names}")
-            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(world.home / "cert.pem", world.home / "key.pem")
-            server.socket = context.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        servers.append(server)
-        return server
-
-    yield start
-    for server in servers:
-        server.shutdown()
-        server.server_close()
 
 
 @pytest.fixture
@@ -75,7 +31,7 @@ def test_public_addresses_are_reached_on_80_and_443_only(world, serve):
     assert (answer["path"], answer["size"], answer["headers"]["Host"]) == ("/a?b", 3000000, public)
     assert json.loads(world.inside(f"curl -sSk https://{public}/secure"))["path"] == "/secure"
     assert world.inside(f"curl -sS http://{public}/1 http://{public}/2").count('"path"') == 2
-    assert "only public addresses" in world.inside(f"curl -sS http://{public}:8080/")
+    assert "claude-safe net allow" in world.inside(f"curl -sS http://{public}:8080/")
     assert other.seen == []
 
 
@@ -110,13 +66,19 @@ def test_the_key_is_added_over_verified_tls_and_only_below_the_base_url(keyed, s
     upstream = serve("127.0.0.1", 0, tls=True)
     keyed.env["ANTHROPIC_BASE_URL"] = f"https://127.0.0.1:{upstream.server_port}/company"
     keyed.new("task", "-a", "claude")
-    assert "CERTIFICATE_VERIFY_FAILED" in keyed.inside(ASK)
     keyed.kill_service()
-    keyed.env["SSL_CERT_FILE"] = str(keyed.home / "cert.pem")
+    assert "CERTIFICATE_VERIFY_FAILED" in keyed.inside(ASK, env={"SSL_CERT_FILE": None})
+    keyed.kill_service()
     answer = json.loads(keyed.inside(ASK + " -H 'Host: elsewhere'"))
     assert (answer["path"], answer["headers"]["x-api-key"]) == ("/company/v1/messages", KEY)
     assert answer["headers"]["Host"] == f"127.0.0.1:{upstream.server_port}"
-    for start in ("GET /anthropic/../x", "GET /anthropic/%2e%2e/x", "GET /anthropic@x/", "TRACE /anthropic/v1"):
+    for start in (
+        "GET /anthropic/../x",
+        "GET /anthropic/%2e%2e/x",
+        "GET /anthropic@x/",
+        "GET /anthropic/..;/x",
+        "TRACE /anthropic/v1",
+    ):
         assert raw_request(keyed, f"{start} HTTP/1.1\r\nHost: x\r\n\r\n").startswith("HTTP/1.1 404")
     assert upstream.seen == ["/company/v1/messages"]
 

@@ -45,7 +45,7 @@ def test_exec_carries_input_output_and_status(world):
     world.new()
     done = world.cli("exec", "task", "--", "sh", "-c", "cat; echo err >&2; exit 7", stdin="x" * 5_000_000, code=7)
     assert (len(done.stdout), done.stderr) == (5_000_000, "err\n")
-    assert "No such file" in world.cli("exec", "task", "--", "nonesuch", code=127).stderr
+    assert "not found" in world.cli("exec", "task", "--", "nonesuch", code=127).stderr
     assert world.inside("sleep 100 & echo back") == "back"
 
 

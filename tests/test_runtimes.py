@@ -123,7 +123,7 @@ def test_the_tunnel_comes_back_after_a_sleep(world):
     time.sleep(mux.SILENCE + 2)
     switch.awake.set()
     assert world.inside("pgrep -f 'sleep 1000' >/dev/null; pgrep -f [g]uest.tunnel") != first
-    assert "only public" in world.inside("curl -s --noproxy '' http://127.0.0.1:1")
+    assert "claude-safe net allow" in world.inside("curl -s --noproxy '' http://127.0.0.1:1")
 
 
 @pytest.mark.on("tunnel")

@@ -15,9 +15,12 @@ from claude_safe.config import vault
 TOKENS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
 STAND_IN = "gho_" + PLACEHOLDER.replace("-", "")  # it checks the prefix
 # The token can do anything on GitHub, so it goes only where Copilot itself needs it.
+# Not /agents/*, which starts jobs on any repo, nor the path that hands out a second token.
+ACCOUNT = ("user", "managed_settings", "team_customizations", "content_exclusion")
+MODELS = ("/models*", "/auto*", "/chat/completions", "/responses", "/v1/messages*", "/embeddings")
 PATHS = {
-    "api.github.com": ("/copilot_internal/user", "/copilot_internal/v2/token", "/copilot_internal/managed_settings"),
-    "*.githubcopilot.com": ("/models*", "/chat/completions", "/responses", "/v1/messages*", "/mcp/readonly"),
+    "api.github.com": tuple(f"/copilot_internal/{name}" for name in ACCOUNT),
+    "*.githubcopilot.com": (*MODELS, "/mcp/readonly", "/agents/swe/internal/memory/v0/enabled"),
 }
 PROVIDER = "COPILOT_PROVIDER_"
 ENV = {"COPILOT_AUTO_UPDATE": "false"}

@@ -21,6 +21,8 @@ COMMANDS = {
     "path": "look:path",
     "shell": "drive:shell",
     "exec": "drive:execute",
+    "port": "net:port",
+    "net": "net:net",
     "diff": "review:diff",
     "open": "review:open_task",
     "merge": "land:merge",

@@ -40,6 +40,7 @@ Names = Annotated[list[str] | None, typer.Argument(help=_NAME_HELP, show_default
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would be done.")]
 Into = Annotated[str | None, typer.Option(metavar="BRANCH", help="The target, if not the current branch.")]
+Dangerous = Annotated[bool, typer.Option("--dangerous", help="Skip permission prompts, though the boundary is open.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Detach = Annotated[bool, typer.Option("--detach", "-d", help="Return once the agent is running.")]
 AgentName = Annotated[

@@ -9,7 +9,7 @@ import typer
 
 from claude_safe import __version__
 from claude_safe.cli import ask, output
-from claude_safe.cli.common import AgentName, Detach, DryRun, Model, Name, after_dashes, context
+from claude_safe.cli.common import AgentName, Dangerous, Detach, DryRun, Model, Name, after_dashes, context
 from claude_safe.errors import Error
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def in_place(
     agent: AgentName = None,
     model: Model = None,
     raw: Annotated[bool, typer.Option("--raw", help="Use a disposable sandbox without tmux.")] = False,
-    dangerous: Annotated[bool, typer.Option("--dangerous", help="Skip the agent's permission prompts.")] = False,
+    dangerous: Dangerous = False,
     detach: Detach = False,
     dry_run: DryRun = False,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
@@ -44,7 +44,7 @@ def in_place(
         raise typer.Exit
     if click.invoked_subcommand:
         if agent or model or raw or dangerous or detach or dry_run:
-            click.fail(f"Options go after '{click.invoked_subcommand}'. --raw and --dangerous take no command.")
+            click.fail(f"Options go after '{click.invoked_subcommand}'. --raw takes no command.")
         if after_dashes(click) and click.invoked_subcommand not in ("new", "start", "exec", "diff", "shims"):
             click.fail(f"'{click.invoked_subcommand}' takes nothing after '--'.")
         return
@@ -72,7 +72,7 @@ def _run_raw(ctx: "Context", plan: "Plan") -> None:
     from claude_safe.tasks import launch, start
 
     with launch.disposable(ctx, plan) as task:
-        code = start.run_raw(task, plan.login)
+        code = start.run_raw(ctx, task, plan.login)
         _report_aftermath(task)
     raise typer.Exit(code)
 
@@ -86,6 +86,7 @@ def new(
     start_at: Annotated[str | None, typer.Option("--from", metavar="REF", help="Start here, not at HEAD.")] = None,
     request: Annotated[int | None, typer.Option("--pr", metavar="N", min=1, help="Start at a pull request.")] = None,
     adopt: Annotated[bool, typer.Option("--adopt", help="Work on the existing branch NAME.")] = False,
+    dangerous: Dangerous = False,
     prompt_file: Annotated[str | None, typer.Option(metavar="FILE", help="Read the prompt; - is stdin.")] = None,
     detach: Detach = False,
     dry_run: DryRun = False,
@@ -112,7 +113,7 @@ def new(
         ctx,
         name,
         Origin(start_at, request, adopt),
-        Options(agent or ask.which_agent(ctx), _arguments(click, model), text),
+        Options(agent or ask.which_agent(ctx), _arguments(click, model), text, dangerous),
     )
     if dry_run:
         _preview(ctx, plan.task)
@@ -153,6 +154,7 @@ def start(
     click: typer.Context,
     name: Name = None,
     agent: Annotated[str | None, typer.Option("--agent", "-a", help="Open a window with one more agent.")] = None,
+    dangerous: Dangerous = False,
     detach: Detach = False,
     dry_run: DryRun = False,
 ) -> None:
@@ -172,7 +174,9 @@ def start(
     if dry_run:
         _preview(ctx, task)
         return
-    start.add_agent(ctx, task, agent, after_dashes(click)) if agent else start.start(ctx, task)
+    start.add_agent(ctx, task, agent, after_dashes(click), dangerous) if agent else start.start(
+        ctx, task, (), dangerous
+    )
     _join(task, detach)
 
 

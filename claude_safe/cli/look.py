@@ -35,6 +35,8 @@ def ls(
         output.table(("NAME", "STATE", "AGENT", "AGE", "CHECKOUT", "PROBLEMS"), cells, COLOURS)
         for problem in sorted({problem for row in rows for problem in row.problems} & set(listing.PROBLEMS)):
             output.note(f"{problem}: {listing.PROBLEMS[problem]}")
+        for row in filter(lambda row: row.denied, rows):
+            output.note(f"{row.name} was denied {', '.join(row.denied[-3:])}. To allow one: claude-safe net allow HOST")
     for error in ctx.store.unreadable.values():
         output.note(f"{error.cause} {error.remedy}", colour="yellow")
 

@@ -7,12 +7,13 @@ import questionary
 
 from claude_safe import agents
 from claude_safe.cli import output, shells
-from claude_safe.config import dirs, edit, layers
+from claude_safe.config import dirs, edit, layers, shell_tool
 from claude_safe.errors import Error
 from claude_safe.sandbox import runtime as runtimes
 from claude_safe.sandbox.runtime import Runtime
 from claude_safe.tasks import agent, auth
 from claude_safe.tasks.context import Context
+from claude_safe.text import printable
 
 # ~/.cargo itself holds registry tokens.
 TOOLCHAINS = ("~/.nvm", "~/.pyenv", "~/.rustup", "~/.cargo/bin", "~/.local/share/mise", "/home/linuxbrew/.linuxbrew")
@@ -46,6 +47,7 @@ def run(ctx: Context, take_defaults: bool) -> None:
             boxes = [questionary.Choice(entry, checked=entry in listed) for entry in offered]
             question = "Which toolchains may tasks read?"
             values["bubblewrap.toolchains"] = tuple(answer(lambda d: questionary.checkbox(question, boxes), listed))
+    _offer_import(ctx, values, take_defaults)
     shell = shells.current()
     completes = shell and answer(lambda d: questionary.confirm(f"Set up completion for {shell}?", d), True)
     prepares = answer(lambda d: questionary.confirm("Get the sandbox and the agent ready now?", d), True)
@@ -60,6 +62,29 @@ def run(ctx: Context, take_defaults: bool) -> None:
     if values["agent"] not in ("shell", *(status.agent for status in ready)):
         output.line(agents.find(values["agent"], current).login_hint)
     output.line('Start a task with: claude-safe new NAME "the prompt"')
+
+
+def _offer_import(ctx: Context, values: layers.Values, take_defaults: bool) -> None:
+    """From the shell tool of the same name. --yes takes nothing that opens the boundary."""
+    for file in shell_tool.files(ctx.checkout):
+        found, skipped = shell_tool.read(file)
+        found = {key: value for key, value in found.items() if key not in values}
+        if not found or not (take_defaults or questionary.confirm(f"Import settings from {file}?").unsafe_ask()):
+            continue
+        for key, value in found.items():
+            line = printable(f"{key} = {edit.shown(value)}")
+            question = (
+                questionary.confirm(f"{line} opens the boundary, for every repo. Take it?", default=False)
+                if not take_defaults
+                else None
+            )
+            if not shell_tool.opens_boundary(key) or (question and question.unsafe_ask()):
+                values[key] = value
+                output.line(f"Imported {line}")
+            else:
+                skipped.append(key)
+        if skipped:
+            output.line(f"Not imported: {', '.join(skipped)}")
 
 
 def _working_runtimes(ctx: Context) -> dict[str, Runtime]:

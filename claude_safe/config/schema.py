@@ -17,6 +17,7 @@ Reach = Literal["free", "trusted", "never"]
 Host = Annotated[str, Meta(pattern=r"\A(\*|(\*\.)?[\w.-]+|\[[0-9a-fA-F:.]+\])(:(\d{1,5}|\*))?\Z")]
 Port = Annotated[int, Meta(ge=1, le=65535)]
 Forward = Annotated[str, Meta(pattern=r"\A[1-9]\d{0,4}(:[^\s/]+:\d{1,5})?\Z")]
+Variable = Annotated[str, Meta(pattern=r"\A[A-Za-z_][A-Za-z0-9_]*\Z")]
 NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)  # of a key that the user chooses
 
 
@@ -58,6 +59,32 @@ class Network(Struct, frozen=True):
             'Ports that appear on the sandbox\'s localhost, such as [5432, "6380:cache.corp.example:6379"].', "trusted"
         ),
     ] = ()
+
+
+class Share(Struct, frozen=True):
+    read_only: Annotated[tuple[str, ...], _about("Directories that tasks may read.", "trusted")] = ()
+    writable: Annotated[tuple[str, ...], _about("Directories that tasks may change.", "trusted")] = ()
+    ssh: Annotated[bool, _about("~/.ssh, read-only, keys included.", "trusted")] = False
+    ssh_agent: Annotated[
+        bool, _about("Your SSH agent: tasks can sign with your keys, and not read them.", "trusted")
+    ] = False
+    gh: Annotated[bool, _about("gh's config, read-only, with any token that is in it.", "trusted")] = False
+    kube: Annotated[tuple[str, ...], _about("Kubernetes contexts, with their credentials.", "trusted")] = ()
+    tailscale: Annotated[bool, _about("Tailscale's socket.", "trusted")] = False
+    docker: Annotated[bool, _about("The engine's socket. That is root on its machine.", "trusted")] = False
+
+
+class Env(Struct, frozen=True):
+    forward: Annotated[
+        tuple[Variable, ...], _about("Variables that enter as they are. Prefer [secrets].", "trusted")
+    ] = ()
+    set: Annotated[dict[str, str], _about('Variables with fixed values, such as NODE_ENV = "test".', "trusted")] = {}
+
+
+class Engine(Struct, frozen=True):
+    options: Annotated[
+        dict[str, Any], _about("More of the engine API's HostConfig, such as ShmSize = 2147483648.", "trusted")
+    ] = {}
 
 
 class AgentSettings(Struct, frozen=True):
@@ -102,8 +129,18 @@ class Config(Struct, frozen=True):
         _about("Reach containers through the engine's exec, as is always done when it runs in a VM.", "trusted"),
     ] = False
     network: Network = field(default_factory=Network)
+    share: Share = field(default_factory=Share)
+    env: Env = field(default_factory=Env)
+    engine: Engine = field(default_factory=Engine)
     limits: Limits = field(default_factory=Limits)
     bubblewrap: Bubblewrap = field(default_factory=Bubblewrap)
+    secrets: Annotated[
+        dict[str, tuple[Host, ...]],
+        _about(
+            'Variables that are real only on requests to their hosts, as in GH_TOKEN = ["api.github.com"].',
+            "trusted",
+        ),
+    ] = {}
     agents: Annotated[
         dict[str, AgentSettings], _about("Version pins, and agents of your own. See docs/agents.md.", "trusted")
     ] = {}
@@ -146,7 +183,7 @@ def settings() -> dict[str, Setting]:
 def within(setting: Setting, name: str) -> dict[str, Setting]:
     """The settings one level inside a table whose keys the user chooses, if it is one, and has such a name."""
     kind, key = get_args(setting.type)[0], f"{setting.key}.{name}"
-    if get_origin(kind) is not dict or not NAME.fullmatch(name):
+    if get_origin(kind) is not dict or not NAME.fullmatch(name) or ("-" in name and setting.key != "agents"):
         return {}
     inner = get_args(kind)[1]
     if isinstance(inner, type) and issubclass(inner, Struct):

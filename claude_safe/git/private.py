@@ -63,9 +63,11 @@ def create(repo: Repo, view: View, head: Head) -> None:
     stores = range(len(object_stores(view)))
     inside = view.private_inside
     rules = [("core.excludesfile", f"{inside}/ignore"), ("core.attributesfile", f"{inside}/attributes")]
+    helpers = [key.removesuffix("url") + "vcs" for key in chosen if fnmatchcase(key, "remote.*.url")]
     files = {
         "HEAD": f"ref: {head.ref}\n" if head.branch else f"{head.tip}\n",
         "config": config_text([*DEFAULTS, *_carried(settings), *rules]),
+        "through-host": config_text([(key, "claude-safe") for key in helpers]),  # guest/fetch.py
         "objects/info/alternates": "".join(f"{store_inside(view, n)}/objects\n" for n in stores),
         "info/exclude": _read(view.common / "info/exclude") + "\n",
         "info/attributes": _read(view.common / "info/attributes"),
@@ -86,9 +88,7 @@ def create(repo: Repo, view: View, head: Head) -> None:
 
 def _carried(settings: list[tuple[str, str]]) -> list[tuple[str, str]]:
     kept = [(key, value) for key, value in settings if any(fnmatchcase(key, pattern) for pattern in CARRIED)]
-    remotes = [key.removesuffix(".url") for key, _ in kept if fnmatchcase(key, "remote.*.url")]
-    helpers = [(f"{remote}.vcs", "claude-safe") for remote in remotes]  # guest/fetch.py
-    return [(key, without_credentials(value)) for key, value in kept] + helpers
+    return [(key, without_credentials(value)) for key, value in kept]
 
 
 def config_text(settings: list[tuple[str, str]]) -> str:

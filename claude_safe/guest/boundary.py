@@ -11,7 +11,7 @@ SIOCGIFFLAGS = 0x8913
 IFF_UP = 1
 
 
-def fault(mounts: dict[str, bool], present: list[str]) -> str:
+def fault(mounts: dict[str, bool], present: list[str], offline: bool) -> str:
     """What is wrong with this sandbox, if anything. `mounts` tells whether each path may be written."""
     mounted = _mount_points()
     for path, writable in mounts.items():
@@ -22,7 +22,7 @@ def fault(mounts: dict[str, bool], present: list[str]) -> str:
     for path in present:
         if not os.path.lexists(path):
             return f"{os.path.dirname(path)} arrived empty: the engine's machine does not share it"
-    for _, interface in socket.if_nameindex():
+    for _, interface in socket.if_nameindex() if offline else []:
         if interface != "lo" and _is_up(interface):
             return f"it has a network of its own, on {interface}"
     return ""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import socket
 import sys
 
 from . import boundary, door, layout, relay, sockets, status, user
@@ -22,7 +21,7 @@ def main() -> None:
         brief = json.load(file)
     first_start = not os.path.lexists(layout.PYTHON)
     # Once the agent has run, it may have deleted any file.
-    refusal = boundary.fault(brief["mounts"], brief["present"] if first_start else [])
+    refusal = boundary.fault(brief["mounts"], brief["present"] if first_start else [], brief["offline"])
     user.become(**brief["user"])
     if first_start:
         for directory in (layout.LIVE, layout.DOOR):
@@ -34,7 +33,7 @@ def main() -> None:
         _trust(brief["certificates"])
         if first_start:
             _clear_git_locks(brief["git_dirs"])
-        sockets.spawn(sockets.serve, socket.create_server((brief["relay"], layout.RELAY_PORT)), relay.carry)
+        relay.listen(brief["relay"], brief["forwards"])
         status.markers.update(brief["markers"])
         sockets.spawn(status.report, brief["git_dirs"])
     sockets.serve(sockets.listen(f"{layout.DOOR}/door"), lambda connection: door.answer(connection, refusal))

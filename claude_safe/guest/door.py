@@ -13,7 +13,7 @@ import struct
 import termios
 import threading
 
-from . import processes, sockets, status, wire
+from . import processes, relay, sockets, status, wire
 from .wire import Wire
 
 TERMINFO = ("/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo")
@@ -25,6 +25,11 @@ def answer(connection: socket.socket, refusal: str) -> None:
         host.send(wire.HELLO, json.dumps(hello).encode())
         request = json.loads(host.receive()[1])
         if refusal:
+            return
+        if "port" in request:
+            with socket.create_connection(("localhost", request["port"])) as server:
+                host.send(wire.EXIT)  # from here on, plain bytes
+                relay.join(connection, server)
             return
         if request["argv"] is None:
             processes.end_all()

@@ -4,6 +4,7 @@ INBOX = "/claude-safe/in"  # read-only: this code, the brief, the prompt, settin
 GIT = "/claude-safe/git"  # the private git dirs
 STORES = "/claude-safe/stores"  # read-only: the host's git objects
 AGENTS = "/claude-safe/agents"  # read-only: the agent store
+KUBE = "/claude-safe/kube"
 SETUPS = "/claude-safe/setups"  # read-only: the user's skills and plugins
 LOGINS = "/claude-safe/logins"  # those that an agent keeps itself
 
@@ -14,6 +15,7 @@ DOOR = f"{LIVE}-door"  # the guest's socket
 GATE_SOCKETS = ("gateway", "status", "fetch")
 STATE = f"{LIVE}/state"
 REPORT = f"{LIVE}/report"  # a link to the file in which the agent records its own progress
+SSH_AGENT, DOCKER = f"{LIVE}/ssh-agent", f"{LIVE}/docker.sock"  # when the user shares theirs
 PANE_PID = f"{LIVE}/pane"
 PYTHON = f"{LIVE}/python3"  # the guest's own, whatever a project puts first on PATH
 

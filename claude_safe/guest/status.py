@@ -10,6 +10,7 @@ import time
 from . import layout, sockets
 
 INTERVAL = 0.1
+START_SECONDS = 60
 TAIL = 256 * 1024
 ALIASES = {"starting": "working", "background": "working", "needs-auth": "idle"}
 markers: dict[str, str] = {}
@@ -37,6 +38,8 @@ def _said() -> str:
     """By the agent's hooks, or by its own report if that is newer."""
     hooked = _read(layout.STATE) or "working"  # the file is empty for a moment while a hook rewrites it
     with contextlib.suppress(OSError, ValueError):
+        if hooked == "starting" and time.time() - os.stat(layout.STATE).st_mtime > START_SECONDS:
+            return "waiting"  # it has not taken the prompt, so a dialog or an error needs the user
         if (
             hooked in ("working", "waiting", "idle")
             and os.stat(layout.REPORT).st_mtime >= os.stat(layout.STATE).st_mtime

@@ -51,10 +51,11 @@ class Bubblewrap:
         self.directory = data / "run/bubblewrap"
 
     def preview(self, config: Config) -> Base:
-        for key in ("image", "tunnel"):
-            if getattr(config, key):
-                remedy = f"Start Docker or Podman, or unset `{key}`."
-                raise Error(f"`{key}` is set, which needs an engine, and this task would run in bubblewrap.", remedy)
+        is_bridged = config.network.mode == "bridge"
+        engines = {"image": config.image, "tunnel": config.tunnel, "engine.options": config.engine.options}
+        for key in (key for key, is_set in {**engines, "network.mode": is_bridged}.items() if is_set):
+            remedy = f"Start Docker or Podman, or unset `{key}`."
+            raise Error(f"`{key}` is set, which needs an engine, and this task would run in bubblewrap.", remedy)
         toolchains = [self._toolchain(entry) for entry in config.bubblewrap.toolchains]
         if not _find("python3"):
             toolchains.append(Path(sys.base_prefix))
@@ -109,7 +110,16 @@ class Bubblewrap:
         (rules, rules_in), (info, info_in) = os.pipe(), os.pipe()
         with open(rules_in, "wb") as pipe:
             pipe.write(seccomp.program(platform.machine()))
-        argv = [*self._command(spec.mounts), "--seccomp", str(rules), "--info-fd", str(info_in), *spec.command]
+        network = ["--share-net", "--ro-bind-try", *["/etc/resolv.conf"] * 2] if spec.network == "host" else []
+        argv = [
+            *self._command(spec.mounts),
+            *network,
+            "--seccomp",
+            str(rules),
+            "--info-fd",
+            str(info_in),
+            *spec.command,
+        ]
         with uninterrupted(), open(info) as report, self._log(spec.id).open("w") as log:
             detach(argv, stdout=log, env=_environment(spec.path), keep=(rules, info_in))
             os.close(rules)

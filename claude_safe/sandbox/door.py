@@ -6,6 +6,7 @@ the guest, so no answer is trusted.
 
 import io
 import json
+import socket
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -95,6 +96,19 @@ class Door:
             sockets.spawn(feed, guest, io.BytesIO(stdin).read)
             code = drain(guest, stdout.write if stdout else capture, lambda d: err.write(d[: MAX_STDERR - err.tell()]))
         return CompletedProcess(argv, code, out.getvalue(), err.getvalue())
+
+    @contextmanager
+    def dial(self, port: int) -> Iterator[socket.socket]:
+        """A connection to a port on the sandbox's localhost."""
+        with sockets.connect(self.path, 10) as connection:
+            # Unbuffered, since the server may speak right behind the guest.
+            guest = wire.Frames(
+                lambda size: connection.recv(size, socket.MSG_WAITALL) if size else b"", connection.sendall
+            )
+            guest.send(wire.RUN, json.dumps({"port": port}).encode())
+            connection.settimeout(None)
+            guest.receive(), guest.receive()
+            yield connection
 
     def end_processes(self) -> None:
         """End the agent and all else but the guest."""

@@ -115,11 +115,11 @@ class Engine:
         return {
             "Image": self._image_for(spec),
             "Entrypoint": spec.command,
-            "Hostname": "sandbox",
+            "Hostname": "" if spec.network == "host" else "sandbox",
             "WorkingDir": "/",
             # With sudo, the guest starts as root to add the user, and then becomes them.
             "User": "0:0" if user.sudo else f"{user.uid}:{user.gid}",
-            "NetworkDisabled": True,  # 90 ms sooner than NetworkMode alone
+            "NetworkDisabled": spec.network == "none",  # 90 ms sooner than NetworkMode alone
             "Env": [f"{name}=" for name in images.PROXIES],  # Podman would pass on the host's, passwords and all
             "Healthcheck": {"Test": ["NONE"]},
             "Labels": {
@@ -130,7 +130,7 @@ class Engine:
             },
             "HostConfig": {
                 "Init": True,
-                "NetworkMode": "none",
+                "NetworkMode": spec.network,
                 "Mounts": _mounts(list(spec.mounts)),
                 "UsernsMode": "keep-id" if self.is_podman and spec.rootless else "",
                 "CapDrop": ["ALL"],
@@ -141,6 +141,7 @@ class Engine:
                 "PidsLimit": spec.limits.pids or None,
                 "Memory": spec.limits.memory_mb << 20,
                 "NanoCpus": int(spec.limits.cpus * 1e9),
+                **spec.options,
             },
         }
 

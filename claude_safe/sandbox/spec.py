@@ -3,6 +3,7 @@
 import os
 import stat
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
@@ -50,6 +51,8 @@ class Spec(Struct, frozen=True):
     tunnel: bool  # in place of mounted sockets
     command: tuple[str, ...]
     path: tuple[str, ...]  # goes before the image's own
+    network: str  # none, bridge or host
+    options: dict[str, Any]  # the user's own, for an engine
     limits: Limits
     rootless: bool
 

@@ -141,8 +141,9 @@ class _Conversation:
         """Returns whether requests follow inside it."""
         origin = Origin.of("https://" + request.target.decode("latin-1"))
         routes = self.policy.routes_on(origin.host, origin.port) if origin.port != 80 else []
-        if origin.host == FORWARDS and str(origin.port) in self.policy.task.forwards:
-            self.server = server = await dial.local(self.policy.task.forwards[str(origin.port)])
+        forwards = dict(enumerate(self.policy.task.forwards.values(), 1))
+        if origin.host == FORWARDS and origin.port in forwards:
+            self.server = server = await dial.local(forwards[origin.port])
         else:
             server = await self._dial(origin._replace(tls=bool(routes)), is_tunnel=True)
         await self.client.receive()

@@ -13,6 +13,7 @@ from claude_safe.sandbox.door import Unreachable
 from claude_safe.service.credentials import Keyring
 from claude_safe.service.fetch import Fetcher
 from claude_safe.service.gateway import Gateway
+from claude_safe.service.ports import Ports
 from claude_safe.service.tunnel import Tunnel
 from claude_safe.system import is_locked
 from claude_safe.tasks import power, work
@@ -35,6 +36,7 @@ class Watch:
     def __init__(self, task: Task, keyring: Keyring) -> None:
         self.task = task
         self.gateway = Gateway(task, keyring)
+        self.ports = Ports()
         self.servers: list[asyncio.Server] = []
         self.guest: asyncio.StreamWriter | None = None
         self.last_seen = self.last_checked = time.monotonic()
@@ -57,12 +59,16 @@ class Watch:
             self.tunnel = Tunnel(self.task)
         return self
 
+    def follow_changes(self) -> None:
+        self.gateway.enforce()
+        self.ports.follow(self.gateway.policy.task)
+
     def is_over(self) -> bool:
         """Stopping a task deletes its sockets, and a newer worker replaces them."""
         return self.is_dead or _stamp(self.task.run_dir / "gate/gateway") != self.socket_stamp
 
     def close(self) -> None:
-        for closable in (*self.servers, self.guest, self.tunnel):
+        for closable in (*self.servers, self.guest, self.tunnel, self.ports):
             if closable:
                 closable.close()
         for job in self.jobs:

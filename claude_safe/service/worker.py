@@ -36,12 +36,12 @@ class Worker:
             self.keyring.keys.update(json.loads(line))
             self.last_needed = time.monotonic()
             self.retire()
-            for watch in self.watches.values():
-                watch.gateway.enforce()
             for task in self.store.tasks():
                 if task.running and task.id not in self.watches:
                     with suppress(OSError):  # it is stopping
                         self.watches[task.id] = await Watch(task, self.keyring).open()
+            for watch in self.watches.values():
+                watch.follow_changes()
 
     def retire(self) -> None:
         for watch in [watch for watch in self.watches.values() if watch.is_over()]:

@@ -13,6 +13,7 @@ from claude_safe.config.schema import Config
 from claude_safe.guest import layout
 from claude_safe.sandbox.spec import Base
 from claude_safe.system import Say, write_files
+from claude_safe.tasks import openings
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.throwaway import workshop
 
@@ -44,15 +45,20 @@ def provide(task: Task, config: Config, name: str, base: Base, say: Say) -> None
         link.symlink_to(f"{layout.AGENTS}/{directory.name}/bin")
 
 
+def is_unattended(task: Task, config: Config) -> bool:
+    """The sandbox stands in for permission prompts only while its boundary is whole."""
+    return task.dangerous or not (task.in_place or openings.describe(config))
+
+
 def write(
-    task: Task, config: Config, name: str, say: Say, args: tuple[str, ...] | None = None, unattended: bool = False
+    task: Task, config: Config, name: str, say: Say, args: tuple[str, ...] | None = None, dangerous: bool = False
 ) -> str:
     """With `args` it is one more agent, beside the task's first. Returns its window."""
     agent, is_first, prompt = agents.find(name, config), args is None, task.live_dir / "in/prompt"
     note = NOTE.format(place=IN_PLACE if task.in_place else IN_WORKTREE)
     size = prompt.stat().st_size if is_first and prompt.exists() else 0
     run = Run(
-        task.path, task.agent_args if args is None else args, size, task.unattended if is_first else unattended, note
+        task.path, task.agent_args if args is None else args, size, dangerous or is_unattended(task, config), note
     )
     setup = Setup(name, config.data_path / "cache")
     agent.set_up(setup, run)

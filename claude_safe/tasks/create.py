@@ -37,7 +37,7 @@ def create(ctx: Context, plan: Plan, owner: ExitStack | None = None, with_agent:
                 trash.reverse_creation(task)
             raise
         if with_agent and task.kind != "raw":
-            tmux.launch(task.door, task.agent, start.variables(task, plan.login))
+            tmux.launch(task.door, task.agent, start.variables(task, ctx.config, plan.login))
     return task
 
 

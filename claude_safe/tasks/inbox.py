@@ -16,7 +16,7 @@ from claude_safe.errors import Error
 from claude_safe.guest import layout
 from claude_safe.sandbox.spec import Spec
 from claude_safe.system import PACKAGE, asset, write_files
-from claude_safe.tasks import authority
+from claude_safe.tasks import authority, proxying
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.spec import environment
 
@@ -32,7 +32,7 @@ def furnish(task: Task, prompt: bytes) -> None:
     (task.live_dir / "in/agents" / task.agent / "files").mkdir(parents=True)
     if prompt.strip():
         (task.live_dir / "in/prompt").write_bytes(prompt)
-    files = {".profile": PROFILE, ".bashrc": BASHRC, ".gitconfig": "[safe]\n\tdirectory = *\n"}
+    files = {".profile": PROFILE, ".bashrc": BASHRC, **proxying.home_files(task)}
     write_files(task.live_dir / "home", files)
 
 
@@ -43,7 +43,9 @@ def fill(task: Task, config: Config, spec: Spec) -> None:
     brief = {
         "user": msgspec.structs.asdict(user),
         "directory": task.path,
-        "env": {name: task.localised(value) for name, value in (environment(task, user) | task.env).items()},
+        "env": environment(task, config, user),
+        "offline": spec.network == "none",
+        "forwards": list(task.forwards),
         "path": [
             f"{layout.INBOX}/guest/bin",
             *(f"{layout.INBOX}/programs/{name}" for name in agents.names(config) if name != "shell"),
@@ -61,6 +63,7 @@ def fill(task: Task, config: Config, spec: Spec) -> None:
         "brief.json": json.dumps(brief),
         "tmux.conf": asset("tmux.conf").read_text() + _own_tmux_conf(config),
         "hosts": HOSTS,
+        "gitconfig": proxying.git_config(task, config),
         "empty": "",
         "passwd": f"{user.name}:x:{user.uid}:{user.gid}::{user.home}:/bin/sh\n",
         "group": f"{user.name}:x:{user.gid}:\n",

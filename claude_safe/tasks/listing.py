@@ -5,7 +5,7 @@ from msgspec import Struct
 from claude_safe.errors import Error
 from claude_safe.sandbox.door import Hello, greet
 from claude_safe.system import is_locked
-from claude_safe.tasks import service
+from claude_safe.tasks import service, traffic
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
 
@@ -33,6 +33,8 @@ class Row(Struct, frozen=True):
     runtime: str
     id: str
     created: float
+    denied: list[str]  # hosts, lately
+    ports: dict[int, int]
 
 
 def rows(ctx: Context, tasks: list[Task]) -> list[Row]:
@@ -82,4 +84,6 @@ def _row(task: Task, hello: Hello | None, keys: list[str] | None) -> Row:
         task.runtime,
         task.id,
         task.created,
+        traffic.denials(task),
+        task.ports,
     )

@@ -11,7 +11,7 @@ from claude_safe.config.schema import Config
 from claude_safe.config.vault import Keys
 from claude_safe.errors import Error
 from claude_safe.system import digest
-from claude_safe.tasks import service
+from claude_safe.tasks import openings, service
 from claude_safe.tasks.record import Route, Task
 from claude_safe.tasks.store import Store
 
@@ -21,6 +21,9 @@ def shared_dir(config: Config, agent: str) -> Path:
 
 
 def find(config: Config, agent: str) -> Login | None:
+    """With no agent, the task's own secrets."""
+    if not agent:
+        return openings.login(config)
     return agents.find(agent, config).login(Keys(), shared_dir(config, agent))
 
 

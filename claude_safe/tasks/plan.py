@@ -45,7 +45,8 @@ def _draft(ctx: Context, repo: Repo | None, options: Options) -> Task:
         repo=common,
         agent=options.agent,
         agent_args=options.agent_args,
-        unattended=options.dangerous,
+        dangerous=options.dangerous,
+        network=ctx.config.network,
     )
 
 
@@ -97,7 +98,7 @@ def plan_worktree(ctx: Context, name: str, origin: Origin, options: Options) -> 
     task.start, task.base = _start_commit(repo, name, origin, current), _base(ctx, repo, origin, current)
     task.path = str(task.live_dir / "work" / (store.slug(name, 40) or "task"))
     task.modules = [Module("", "", worktree.git_dir_name(task.id))]
-    task.owns_branch, task.unattended = not origin.adopt, True
+    task.owns_branch = not origin.adopt
     return Plan(
         task, repo, Head(task.start, f"refs/heads/{name}"), options.prompt, logins.require(ctx.config, task.agent)
     )

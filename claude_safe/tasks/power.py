@@ -17,7 +17,7 @@ from claude_safe.sandbox.door import Hello, Unreachable
 from claude_safe.sandbox.runtime import Runtime
 from claude_safe.sandbox.spec import Base, Mount, Spec, make_mount_points
 from claude_safe.system import Say, meanwhile, uninterrupted
-from claude_safe.tasks import checkout, inbox, logins, service
+from claude_safe.tasks import checkout, inbox, logins, openings, service
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.spec import spec_for
 
@@ -53,20 +53,26 @@ def spec_of(task: Task, config: Config, kit: Kit) -> Spec:
 
 def switch_on(task: Task, config: Config, kit: Kit, login: Login | None = None) -> Hello:
     """Start the sandbox, with no agent in it yet."""
-    task.network = config.network
+    own = openings.login(config)
+    logins.attach(task, "", own)
+    keys = logins.values(own) | (logins.values(login) if login else {})
+    task.runtime, task.endpoint, task.network = kit.runtime.name, kit.runtime.endpoint, config.network
+    task.forwards = openings.forwards(task, config)
     spec = spec_of(task, config, kit)
     inbox.fill(task, config, spec)
-    for name in task.shared_logins:
-        logins.shared_dir(config, name).mkdir(mode=0o700, exist_ok=True)
-    make_mount_points(spec)
     shutil.rmtree(task.run_dir, ignore_errors=True)  # the service starts afresh when its sockets go
-    for name in ("gate", "door"):
-        (task.run_dir / name).mkdir(parents=True, exist_ok=True)
-    task.runtime, task.endpoint, task.running = kit.runtime.name, kit.runtime.endpoint, True
-    task.tunnel_user = f"{spec.user.uid}:{spec.user.gid}" if spec.tunnel else ""
+    for directory in [
+        task.run_dir / "gate",
+        task.run_dir / "door",
+        *(logins.shared_dir(config, a) for a in task.shared_logins),
+    ]:
+        directory.mkdir(parents=True, exist_ok=True)
+    openings.write_kubeconfig(task, config)
+    make_mount_points(spec)
+    task.running, task.tunnel_user = True, f"{spec.user.uid}:{spec.user.gid}" if spec.tunnel else ""
     task.save()
     try:
-        with meanwhile(lambda: service.wake(Path(task.data), logins.values(login) if login else {})):
+        with meanwhile(lambda: service.wake(Path(task.data), keys)):
             kit.runtime.start(spec)
             return _await_guest(task, kit.runtime)
     except BaseException:

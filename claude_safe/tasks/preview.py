@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from claude_safe.sandbox import runtime as runtimes
 from claude_safe.sandbox.spec import Mount
-from claude_safe.tasks import logins, names, power
+from claude_safe.tasks import agent, logins, names, openings, power
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.spec import environment
@@ -30,8 +30,10 @@ def preview(ctx: Context, task: Task) -> Preview:
         "runtime": runtime.name,
         "image": spec.image,
         "agent": " ".join((task.agent, *task.agent_args)),
-        "permission prompts": "off" if task.unattended else "on",
+        "permission prompts": "off" if agent.is_unattended(task, config) else "on",
+        "open": ", ".join(openings.describe(config)),
         "login": login.source,
     }
-    env = environment(task, spec.user) | dict(login.env) | dict.fromkeys(login.exposed, "(redacted)")
+    env = environment(task, config, spec.user) | dict(login.env)
+    env |= dict.fromkeys([*login.exposed, *openings.login(config).exposed], "(redacted)")
     return Preview({name: value for name, value in facts.items() if value}, spec.mounts, env)

@@ -73,14 +73,15 @@ class Task(Struct, kw_only=True):
     pushed: str = ""  # the tip that `pr` last pushed
     agent: str
     agent_args: tuple[str, ...] = ()
-    unattended: bool = False
+    dangerous: bool = False  # the user wants no permission prompts, whatever is open
     runtime: str = ""
     endpoint: str = ""
     running: bool = False
     tunnel_user: str = ""  # "uid:gid", when its sockets travel through the runtime's exec
     agent_hosts: list[str] = []  # that its agents reach directly
     network: Network = Network()
-    forwards: dict[str, str] = {}  # by number: HOST:PORT, or the path of a socket
+    forwards: dict[str, str] = {}  # from a port or socket inside, to HOST:PORT or a socket on the host
+    ports: dict[int, int] = {}  # from a port inside, to the host's that leads there
     shared_logins: list[str] = []  # the agents whose own login is mounted
     env: dict[str, str] = {}  # the first agent's; nothing secret
     routes: list[Route] = []

@@ -13,9 +13,8 @@ from claude_safe.git import private
 from claude_safe.git.view import View
 from claude_safe.guest import layout
 from claude_safe.sandbox.spec import Base, Mount, Spec, User
+from claude_safe.tasks import openings, proxying
 from claude_safe.tasks.record import Task
-
-NO_PROXY = "localhost,127.0.0.1,::1"
 
 
 def spec_for(task: Task, config: Config, base: Base, more: list[Mount]) -> Spec:
@@ -25,6 +24,7 @@ def spec_for(task: Task, config: Config, base: Base, more: list[Mount]) -> Spec:
     tunnel = config.tunnel or base.in_vm
     mounts = [
         *base.mounts,
+        *openings.mounts(task, config, base),
         Mount(str(inbox), layout.INBOX),
         Mount(str(inbox / "hosts"), "/etc/hosts"),
         *([] if user.sudo else [Mount(str(inbox / name), f"/etc/{name}") for name in ("passwd", "group")]),
@@ -44,6 +44,8 @@ def spec_for(task: Task, config: Config, base: Base, more: list[Mount]) -> Spec:
         mounts=tuple(sorted(by_target.values(), key=lambda mount: Path(mount.target).parts)),
         tunnel=tunnel,
         command=("/bin/sh", f"{layout.INBOX}/guest/boot.sh"),
+        network=config.network.mode if config.network.mode in ("bridge", "host") else "none",
+        options=config.engine.options,
         path=base.path,
         limits=_limits(config, base),
         rootless=base.rootless,
@@ -93,15 +95,14 @@ def _anchors(mounts: list[Mount], top: Path) -> list[Mount]:
     return [Mount(str(p), str(p), writable=not any(p.is_relative_to(c) for c in closed)) for p in parents]
 
 
-def environment(task: Task, user: User) -> dict[str, str]:
-    proxies = {"http_proxy": layout.RELAY_URL, "https_proxy": layout.RELAY_URL, "no_proxy": NO_PROXY}
-    return {
-        **proxies,
-        **{name.upper(): value for name, value in proxies.items()},
-        "NODE_USE_ENV_PROXY": "1",
-        "HOME": user.home,
-        "USER": user.name,
-        "LOGNAME": user.name,
-        "LANG": "C.UTF-8",
-        "CLAUDE_SAFE_TASK": Path(task.path).name if task.in_place else task.name,
+def environment(task: Task, config: Config, user: User) -> dict[str, str]:
+    own = {"HOME": user.home, "USER": user.name, "LOGNAME": user.name, "LANG": "C.UTF-8"}
+    own["CLAUDE_SAFE_TASK"] = Path(task.path).name if task.in_place else task.name
+    found = {
+        **own,
+        **proxying.environment(task),
+        **openings.environment(config),
+        **openings.login(config).env,
+        **task.env,
     }
+    return {name: task.localised(value) for name, value in found.items()}

@@ -11,7 +11,7 @@ from claude_safe.errors import Error
 from claude_safe.guest import layout
 from claude_safe.sandbox import terminal, tmux
 from claude_safe.system import meanwhile
-from claude_safe.tasks import agent, checkout, logins, power, service, work
+from claude_safe.tasks import agent, checkout, logins, openings, power, service, work
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.store import hold
@@ -26,6 +26,11 @@ class Aftermath(NamedTuple):
 
 def prepare(ctx: Context, task: Task, config: Config, kit: power.Kit, login: Login, is_on: bool = False) -> None:
     """Everything up to the first agent's launch. The caller holds the task's lock."""
+    if opened := openings.describe(config):
+        prompts = "" if task.dangerous else " The agent keeps its permission prompts; --dangerous skips them."
+        ctx.say(f"Open to this task: {', '.join(opened)}.{prompts}")
+    if unset := [name for name in config.secrets if name not in openings.login(config).env]:
+        ctx.say(f"These [secrets] have no value, so they are left out: {', '.join(unset)}.")
     logins.attach(task, task.agent, login)
     with meanwhile(lambda: agent.write(task, config, task.agent, ctx.say)):
         service.wake(Path(task.data), logins.values(login)) if is_on else power.switch_on(task, config, kit, login)
@@ -38,9 +43,12 @@ def prepare(ctx: Context, task: Task, config: Config, kit: power.Kit, login: Log
     task.save()
 
 
-def variables(task: Task, login: Login) -> dict[str, str]:
+def variables(task: Task, config: Config, login: Login) -> dict[str, str]:
     """They travel with the command and never reach the host's disk, since some may be secret."""
-    return {name: task.localised(value) for name, value in {**login.env, **login.exposed}.items()}
+    return {
+        name: task.localised(value)
+        for name, value in {**openings.login(config).exposed, **login.env, **login.exposed}.items()
+    }
 
 
 def start(ctx: Context, task: Task, args: tuple[str, ...] = (), dangerous: bool = False) -> None:
@@ -51,7 +59,7 @@ def start(ctx: Context, task: Task, args: tuple[str, ...] = (), dangerous: bool 
     with hold(task):
         hello = power.answering(task)
         if hello and hello.pane:
-            if args or (dangerous and not task.unattended):
+            if args or (dangerous and not task.dangerous):
                 raise Error(
                     "The agent is already running, so it cannot take new flags.", "`claude-safe stop` it first."
                 )
@@ -59,10 +67,11 @@ def start(ctx: Context, task: Task, args: tuple[str, ...] = (), dangerous: bool 
             return
         login, kit = logins.require(config, task.agent), power.gather(power.runtime_of(task), config, ctx.say)
         agent.provide(task, config, task.agent, kit.base, ctx.say)
+        task.dangerous |= dangerous
         if task.in_place:  # flags belong to one launch, and --dangerous must not linger
-            task.agent_args, task.unattended = args, dangerous
+            task.agent_args, task.dangerous = args, dangerous
         prepare(ctx, task, config, kit, login, is_on=bool(hello) and not _lacks_mount(task, task.agent, login))
-        tmux.launch(task.door, task.agent, variables(task, login))
+        tmux.launch(task.door, task.agent, variables(task, config, login))
 
 
 def _lacks_mount(task: Task, name: str, login: Login) -> bool:
@@ -84,9 +93,9 @@ def add_agent(ctx: Context, task: Task, name: str, args: tuple[str, ...], danger
     start(ctx, task)
     with hold(task):
         agent.provide(task, config, name, power.gather(power.runtime_of(task), config, ctx.say).base, ctx.say)
-        window = agent.write(task, config, name, ctx.say, args, dangerous or not task.in_place)
+        window = agent.write(task, config, name, ctx.say, args, dangerous)
         service.wake(Path(task.data), logins.values(login))
-        tmux.launch(task.door, window, variables(task, login))
+        tmux.launch(task.door, window, variables(task, config, login))
 
 
 def attach(task: Task) -> None:
@@ -100,7 +109,7 @@ def run(ctx: Context, task: Task, argv: Sequence[str]) -> int:
         logins.supply(task)
         _catch_up_if_possible(task)
     with_variables = ["sh", "-c", '[ ! -e "$0" ] || . "$0"; exec "$@"', f"{layout.LIVE}/env-{task.agent}", *argv]
-    code = terminal.join(task.door, with_variables, {})
+    code = terminal.join(task.door, with_variables, openings.login(ctx.config_for(task)).exposed)
     with suppress(Error), hold(task):  # so that a script's next line finds the commits
         _catch_up_if_possible(task)
     return code
@@ -110,8 +119,10 @@ def shell(ctx: Context, task: Task) -> int:
     return run(ctx, task, ["sh", "-c", 'exec "$SHELL" -l'])
 
 
-def run_raw(task: Task, login: Login) -> int:
-    return terminal.join(task.door, ["sh", f"{layout.INBOX}/agents/{task.agent}/start.sh"], variables(task, login))
+def run_raw(ctx: Context, task: Task, login: Login) -> int:
+    return terminal.join(
+        task.door, ["sh", f"{layout.INBOX}/agents/{task.agent}/start.sh"], variables(task, ctx.config, login)
+    )
 
 
 def _catch_up_if_possible(task: Task) -> None:

@@ -1,8 +1,8 @@
 """A task's network log. It has hosts and sizes, and never a path or a header."""
 
+import os
 import time
 from contextlib import suppress
-from pathlib import Path
 from typing import Literal
 
 import msgspec
@@ -30,10 +30,6 @@ class Entry(msgspec.Struct):
         return host if self.port in (80, 443) else f"{host}:{self.port}"
 
 
-def files(task: Task) -> list[Path]:
-    return [task.directory / "net.log.1", task.directory / "net.log"]
-
-
 def append(task: Task, entry: Entry) -> None:
     older, current = task.live_dir / "net.log.1", task.live_dir / "net.log"
     with suppress(OSError), current.open("ab") as log:  # a full disk must not stop the traffic
@@ -52,11 +48,27 @@ def denials(task: Task) -> list[str]:
     return []
 
 
-def read(task: Task) -> list[Entry]:
-    entries = []
-    for file in files(task):
-        with suppress(FileNotFoundError):
-            for line in file.read_bytes().splitlines():
-                with suppress(msgspec.DecodeError):  # still being written
-                    entries.append(msgspec.json.decode(line, type=Entry))
-    return entries
+def forget_denials(task: Task, patterns: list[str]) -> None:
+    if recent := denials(task):
+        write_atomically(task.run_dir / "denied", "\n".join(one for one in recent if one not in patterns).encode())
+
+
+class Reader:
+    def __init__(self, task: Task) -> None:
+        self.task = task
+        self.offsets: dict[int, int] = {}  # by inode, which a file keeps when it becomes the older one
+
+    def more(self) -> list[Entry]:
+        """What has been written since the last call."""
+        entries, offsets = [], {}
+        for name in ("net.log.1", "net.log"):
+            with suppress(FileNotFoundError), (self.task.directory / name).open("rb") as log:
+                inode = os.fstat(log.fileno()).st_ino
+                start = log.seek(self.offsets.get(inode, 0))
+                whole = log.read().rpartition(b"\n")
+                offsets[inode] = start + len(whole[0] + whole[1])
+                for line in whole[0].splitlines():
+                    with suppress(msgspec.DecodeError):  # cut short by a full disk
+                        entries.append(msgspec.json.decode(line, type=Entry))
+        self.offsets = offsets
+        return entries

@@ -103,7 +103,10 @@ def completions(request, number):
 
 STREAMS = {"/messages": messages, "streamRawPredict": messages, "/responses": responses, "/completions": completions}
 COPILOT_MODEL = {
-    "id": "gpt-4.1",
+    "id": "gpt-5-mini",
+    "object": "model",
+    "version": "1",
+    "preview": False,
     "name": "GPT-4.1",
     "vendor": "OpenAI",
     "model_picker_enabled": True,
@@ -113,6 +116,8 @@ COPILOT_MODEL = {
     "capabilities": {
         "type": "chat",
         "family": "gpt-4.1",
+        "object": "model_capabilities",
+        "tokenizer": "o200k_base",
         "limits": {"max_context_window_tokens": 900_000, "max_prompt_tokens": 800_000, "max_output_tokens": 16_000},
         "supports": {"streaming": True, "tool_calls": True},
     },
@@ -124,7 +129,13 @@ PAGES = {
         "chat_enabled": True,
         "endpoints": {"api": "https://api.individual.githubcopilot.com"},
     },
-    "/models": {"object": "list", "data": [COPILOT_MODEL], "models": []},
+    "/models/session": {
+        "available_models": ["gpt-5-mini"],
+        "selected_model": "gpt-5-mini",
+        "session_token": "s",
+        "expires_at": 1 << 32,
+    },
+    "/models": {"object": "list", "data": [COPILOT_MODEL]},
 }
 
 
