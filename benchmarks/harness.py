@@ -15,6 +15,10 @@ READY = "stand-in-ready"
 STAND_IN = f"#!/bin/sh\necho {READY}\nexec sleep 1000\n"
 
 
+def _ms(time):
+    return f"{time:.{0 if time >= 10 else 2}f} ms"
+
+
 class Machine:
     def __init__(self, home: Path):
         self.home = home
@@ -55,19 +59,19 @@ class Machine:
         return done.stdout.strip()
 
     @contextmanager
-    def _timing(self, row: str, column: str):
+    def timing(self, row: str, column: str):
         time.sleep(0.3)  # for what the last command left running
         start = time.perf_counter()
         yield
         self.times[row, column].append((time.perf_counter() - start) * 1000)
 
     def time(self, row: str, column: str, script: str, **options):
-        with self._timing(row, column):
+        with self.timing(row, column):
             self.sh(script, **options)
 
     def time_to_screen(self, row: str, column: str, script: str, env: dict | None = None):
         """From Enter until the stand-in agent's first words are on a pty."""
-        with self._timing(row, column):
+        with self.timing(row, column):
             child = pexpect.spawn("sh", ["-ec", script], cwd=self.cwd, env=self.env | (env or {}), timeout=120)
             child.delayafterread = None
             child.expect_exact(READY)
@@ -82,5 +86,5 @@ class Machine:
         for (row, column), theirs in medians.items():
             if column != "ours":
                 ours = medians[row, "ours"]
-                print(f"| {row} | {ours:.0f} ms | {column} | {theirs:.0f} ms | {ours / theirs:.2f} |")
+                print(f"| {row} | {_ms(ours)} | {column} | {_ms(theirs)} | {ours / theirs:.2f} |")
         print("", *self.notes, sep="\n")

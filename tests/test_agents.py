@@ -89,12 +89,10 @@ def test_the_state_stays_true_after_esc_and_an_api_error(world, agent, api):
     terminal = world.terminal("new", "task", "think")
     eventually(lambda: terminal.text and heard(api, "think"), 60, lambda: terminal.text)
     assert world.tasks()["task"]["state"] == "working"
-    eventually(
-        lambda: (
-            terminal.text and terminal.type("\x1b") and not time.sleep(0.5) and world.tasks()["task"]["state"] == "idle"
-        ),
-        show=lambda: terminal.text,
-    )
+    for _ in range(2 if agent == "copilot" else 1):
+        time.sleep(0.2)
+        terminal.type("\x1b")
+    world.await_state("idle")
     api.flowing.set()
     api.override = lambda request: (
         request.tools and (400, {"type": "error", "error": {"type": "invalid_request_error", "message": "Broken"}})

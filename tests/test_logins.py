@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import time
 
 import pytest
@@ -39,7 +40,7 @@ def test_a_stored_key_is_private_and_can_be_forgotten(world):
     assert statuses(world, env={"CLAUDE_CODE_OAUTH_TOKEN": KEY})["claude"] == ("CLAUDE_CODE_OAUTH_TOKEN", True)
     world.cli("auth", "remove", "codex")
     assert statuses(world) == {}
-    assert KEY not in world.terminal("auth", "login", "pi").see("API_KEY: ").type(f"{KEY}\r").see("only you").text
+    assert KEY not in world.terminal("auth", "login", "pi").see("API_KEY:").type(f"{KEY}\r").see("only you").text
 
 
 def test_a_keyring_is_used_where_there_is_one(world):
@@ -109,8 +110,8 @@ def test_a_claude_subscription_is_signed_in_once_and_the_hosts_is_never_touched(
         return "/oauth/" in request.path and (200, profile)
 
     internet.override = answer
-    terminal = world.terminal("auth", "login", "claude", columns=900).see("state=", 60).see("code")
-    state = terminal.text.split("state=")[1].split()[0]
+    terminal = world.terminal("auth", "login", "claude").see("Paste code", 60)
+    state = re.search(r"state=([\w-]+)", terminal.output.decode())[1]
     terminal.type(f"the-code#{state}\r").see("Signed in for all tasks")
     assert statuses(world) == {"claude": ("a subscription that all tasks share", True)}
 

@@ -19,8 +19,8 @@ from support.world import FIND_KEY, KEY
 MCP_SERVER = """\
 import json, sys
 tools = [{"name": "tusks", "inputSchema": {"type": "object"}}]
+about = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "s", "version": "1"}}
 for request in map(json.loads, sys.stdin):
-    about = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": {"name": "s", "version": "1"}}
     if "id" in request:
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": {**about, "tools": tools}}), flush=True)
 """
@@ -119,7 +119,7 @@ def test_pis_asset_archive_is_pinned_and_stays_in_its_directory(world, model):
 
 OWN_AGENT = """
 [agents.echoer]
-install = '''printf '#!/bin/sh\\necho "$@" >>calls; curl -sSH "Authorization: $ECHO_KEY" https://one.example/ >/dev/null' \\
+install = '''printf '#!/bin/sh\\necho "$@" >>calls; curl -sSH "Authorization: $ECHO_KEY" https://one.example/' \\
     >"$PREFIX/bin/echoer"; chmod +x "$PREFIX/bin/echoer"'''
 command = "echoer --yes"
 prompt = "--message {prompt}"

@@ -24,7 +24,8 @@ UPGRADE = """
 import http.client, os, urllib.parse
 proxy = http.client.HTTPConnection(urllib.parse.urlsplit(os.environ['http_proxy']).netloc)
 proxy.request('GET', 'http://one.example/', headers={'Upgrade': 'websocket', 'Connection': 'Upgrade'})
-assert proxy.sock.recv(999).startswith(b'HTTP/1.1 101'); proxy.sock.sendall(b'tusk\\n'); assert proxy.sock.recv(9) == b'TUSK\\n'"""
+assert proxy.sock.recv(999).startswith(b'HTTP/1.1 101')
+proxy.sock.sendall(b'tusk\\n'); assert proxy.sock.recv(9) == b'TUSK\\n'"""
 IN_IMAGE = {
     "curl": f"curl -fsS {SITE}/npm/tusk",
     "git": f"git clone -q {SITE}/tusk.git",
@@ -40,7 +41,7 @@ ON_HOST = {
     "node": 'node -e \'for (const s of ["", "s"]) fetch(`http${s}://one.example/npm/tusk`).then((r) => r.json())\'',
     "cargo": f"cargo init -q --name c; echo 'tusk = {{ git = \"{SITE}/tusk.git\" }}' >>Cargo.toml; "
     "CARGO_NET_GIT_FETCH_WITH_CLI=true cargo fetch",
-    "go": f"GOPROXY={SITE}/go GOFLAGS=-mod=mod go list -m -versions example.com/tusk | grep v1.0.0",
+    "go": f"GOPROXY={SITE}/go GOSUMDB=off go list -m -versions example.com/tusk | grep v1.0.0",
     "mvn": f"echo '{POM.format(f'<parent>{PARENT}</parent><artifactId>c</artifactId>{REPOSITORY}')}' >pom.xml; "
     "keytool -importcert -noprompt -keystore ~/trust -storepass secret -file company.pem; "
     "mvn -q -Djavax.net.ssl.trustStore=$HOME/trust -Djavax.net.ssl.trustStorePassword=secret validate",

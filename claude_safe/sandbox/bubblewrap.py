@@ -31,6 +31,7 @@ ETC = (
     *("pki/tls/certs", "pki/tls/cert.pem", "pki/tls/openssl.cnf", "protocols", "services", "mime.types"),
     *("python3*", "perl", "php", "java*", "maven/m2.conf", "maven/logging"),
 )
+MORE_ETC = ("/usr/etc", "/usr/local/etc")  # npm keeps its tokens there
 ISOLATION = ["--unshare-all", "--unshare-user", "--cap-drop", "ALL", "--hostname", "sandbox"]
 APPARMOR = """\
 echo 'abi <abi/4.0>, profile bwrap /usr/bin/bwrap flags=(unconfined) { userns, }' \
@@ -98,7 +99,8 @@ class Bubblewrap:
         argv = [shutil.which("bwrap") or "bwrap", *ISOLATION, "--proc", "/proc", "--dev", "/dev", "--chdir", "/"]
         for path in [*map(Path, SYSTEM), *(path for pattern in ETC for path in Path("/etc").glob(pattern))]:
             argv += ["--ro-bind-try", str(path), str(path)]
-        for hidden in ("/tmp", "/var/tmp", *([self.data] if any(map(self.data.is_relative_to, SYSTEM)) else [])):
+        under_system = [self.data] if any(map(self.data.is_relative_to, SYSTEM)) else []
+        for hidden in ["/tmp", "/var/tmp", *filter(os.path.isdir, MORE_ETC), *under_system]:
             argv += ["--tmpfs", str(hidden)]
         for mount in mounts:
             argv += ["--bind" if mount.writable else "--ro-bind", mount.source, mount.target]
