@@ -12,7 +12,7 @@ from claude_safe.system import write_files
 sys.path.append("tests")
 from support.model import Model
 
-FORGET = "tmux kill-server; sleep 1; cd; rm -rf .cache .claude* .codex .copilot .pi"
+FORGET = "tmux kill-server; sleep 1; cd; rm -rf .bun .cache .claude* .codex .copilot .pi /tmp/jiti*"
 
 
 def first_request(machine, rounds, peer):

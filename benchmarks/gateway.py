@@ -16,7 +16,8 @@ import http.client, os, statistics, time, urllib.parse
 url = urllib.parse.urlsplit(os.environ["ANTHROPIC_BASE_URL"])
 api, waits = http.client.HTTPConnection(url.netloc), []
 for _ in range(300):
-    start = time.perf_counter(); api.request("POST", url.path + "/v1/messages"); answer = api.getresponse(); answer.read(1)
+    start = time.perf_counter(); api.request("POST", url.path + "/v1/messages")
+    answer = api.getresponse(); answer.read(1)
     waits.append(time.perf_counter() - start); answer.read()
 print(statistics.median(waits))'"""
 

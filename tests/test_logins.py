@@ -2,7 +2,6 @@
 
 import base64
 import json
-import re
 import time
 
 import pytest
@@ -111,8 +110,7 @@ def test_a_claude_subscription_is_signed_in_once_and_the_hosts_is_never_touched(
 
     internet.override = answer
     terminal = world.terminal("auth", "login", "claude").see("Paste code", 60)
-    state = re.search(r"state=([\w-]+)", terminal.output.decode())[1]
-    terminal.type(f"the-code#{state}\r").see("Signed in for all tasks")
+    terminal.type("the-code#the-state\r").see("Signed in for all tasks")
     assert statuses(world) == {"claude": ("a subscription that all tasks share", True)}
 
     store = world.data / "logins/claude/.credentials.json"

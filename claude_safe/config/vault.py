@@ -42,13 +42,11 @@ def add(name: str, value: str) -> str:
     """Returns where it is kept."""
     import keyring
 
-    try:
+    with suppress(keyring.errors.KeyringError):
         keyring.set_password(SERVICE, name, value)
-    except keyring.errors.KeyringError:
-        _save({**stored(), name: value})
-        return f"{index_file()}, which only you can read"
-    _save({**stored(), name: None})
-    return "your keyring"
+    is_kept = from_keyring(SERVICE, name) == value  # a keyring that is switched off drops it silently
+    _save({**stored(), name: None if is_kept else value})
+    return "your keyring" if is_kept else f"{index_file()}, which only you can read"
 
 
 def remove(name: str) -> bool:

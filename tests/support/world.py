@@ -37,6 +37,7 @@ class World:
             "TERM": "xterm-256color",
             "GIT_CONFIG_NOSYSTEM": "1",
             "CLAUDE_SAFE_AGENT": "shell",
+            "PYTHON_KEYRING_BACKEND": "keyring.backends.fail.Keyring",  # as on a server
             "PIP_NO_INDEX": "1",
             "PIP_FIND_LINKS": f"{os.environ['LAB']}/wheels",
             "npm_config_offline": "true",
