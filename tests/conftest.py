@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -17,6 +18,7 @@ settings.load_profile("seeded")
 
 
 def pytest_configure():
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would the CLI
     if "LAB" not in os.environ:
         raise pytest.UsageError("Run scripts/test: it keeps the tests away from your network and your logins.")
 

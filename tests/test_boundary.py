@@ -134,3 +134,41 @@ def test_the_guest_refuses_a_sandbox_that_lacks_a_cover(world):
     world.docker("restart", "-t0", *world.containers())
     assert "/usr/lib is not mounted" in world.refused("exec", "task", "--", "touch", "ran")
     assert not (path / "ran").exists()
+
+
+@pytest.mark.contract
+def test_in_place_the_host_and_other_tasks_are_out_of_reach_too(world):
+    (world.home / "diary").write_text("private")
+    other = world.new("other")
+    world.cli("-d")
+    hidden = [world.home / "diary", other, world.data, world.repo / ".git/worktrees"]
+    assert world.inside(f"ls -d {' '.join(map(str, hidden))} 2>/dev/null || true", ".") == ""
+    assert world.inside("tail -n +3 /proc/net/dev | cut -d: -f1", ".") == "lo"
+    sockets = world.inside("find /dev/shm /claude-safe /tmp /run ~ -type s -printf '%f\\n' 2>/dev/null || true", ".")
+    assert sorted(sockets.split()) == ["default", "door", "fetch", "gateway", "status"]  # tmux's, and its own four
+
+
+def test_a_guest_that_answers_without_end_is_cut_off(world):
+    world.new()
+    world.inside("mkdir -p ~/.local/bin; printf '#!/bin/sh\\nexec yes' >~/.local/bin/git; chmod +x ~/.local/bin/git")
+    assert "more than 256 MiB" in world.refused("diff", "task")
+    world.cli("rm", "task", "--force")
+
+
+def test_no_report_passes_on_an_escape_sequence(world):
+    world.configure("check = 'cat ./*; false'")
+    world.new()
+    world.inside(r"""e=$(printf '\033]0;evil\007'); echo "$e" >"a$e"; mkdir .vscode; git init -q ".vscode/$e"
+        git -C ".vscode/$e" -c user.name=a -c user.email=a@b commit -qm x --allow-empty""")
+    reports = [
+        "diff task --stat",
+        "diff task --name-only",
+        "diff task --json",
+        "merge task",
+        "rm task",
+        "ls",
+        "net log",
+    ]
+    for command in [*reports, "rm task --force", "restore", "prune"]:
+        done = world.cli(*command.split(), code=None)
+        assert "\x1b" not in done.stdout + done.stderr, command

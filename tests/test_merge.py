@@ -209,3 +209,9 @@ def test_merging_while_the_agent_commits_loses_nothing(world):
         assert "bug in" not in world.cli("merge", "task", "--squash", code=None).stderr
     world.cli("merge", "task", "--squash", "--rm")
     assert world.sh("cat $(seq -f f%g 40); git status --short").split() == [str(n) for n in range(1, 41)]
+
+
+def test_a_hook_that_is_a_link_to_a_secret_is_not_sent_in(world, task):
+    world.sh("mkdir -p .husky/_; git config core.hooksPath .husky/_; ln -s ../.env .husky/pre-commit")
+    world.commit_inside()
+    assert "Checking" not in world.cli("merge", "task").stderr

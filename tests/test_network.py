@@ -137,10 +137,6 @@ def test_a_secret_is_real_only_on_its_hosts_and_never_in_the_clear(world, serve)
     world.inside(f"{curl} https://one.example -H 'Host: two.example'")
     assert (secure.headers[0]["Authorization"], secure.headers[0]["Host"]) == (f"Bearer {KEY}", "one.example")
     assert KEY not in secure.headers[0]["Origin"]
-    world.inside(
-        "git ls-remote https://me:$GH_TOKEN@one.example/x; curl -so /dev/null -u me:$GH_TOKEN https://one.example",
-        code=None,
-    )
     world.inside("curl -so /dev/null -u me:$GH_TOKEN https://one.example")
     assert base64.b64decode(secure.headers[-1]["Authorization"].split()[1]).decode() == f"me:{KEY}"
     assert "password=claude-safe-place" in world.inside("printf 'url=https://one.example\\n' | git credential fill")

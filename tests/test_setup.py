@@ -41,6 +41,7 @@ def test_claudes_set_up_follows_without_secrets_or_what_needs_the_host(world, mo
     servers = {
         "local": {"command": "python3", "args": [f"{world.home}/.claude/scripts/server.py"]},
         "keyed": {"type": "http", "url": "https://one.example", "headers": {"X-Api-Key": KEY}},
+        "odd": {"type": "http", "url": "https://one.example/s/NzQ3ZjE2YjgtYWJjZC00ZWY5LTg3/mcp"},
         "flagged": {"command": "npx", "args": ["server", "--token", KEY]},
     }
     plugins = {"name": "mine", "owner": {"name": "me"}, "plugins": [{"name": "tool", "source": "./tool"}]}
@@ -69,6 +70,7 @@ def test_claudes_set_up_follows_without_secrets_or_what_needs_the_host(world, mo
         "~/bin/notify",
         "mcpServers.keyed",
         "mcpServers.flagged",
+        "mcpServers.odd",
         "one/.env",
         "skills/keys",
     ):

@@ -62,7 +62,7 @@ def test_dry_runs_change_nothing_and_show_no_secret(world):
 def test_the_wizard_starts_from_the_current_values_and_keeps_a_backup(world):
     world.configure('# mine\nruntime = "docker"\nsudo = false\n')
     terminal = world.terminal("install", env={"SHELL": "/bin/bash", "CLAUDE_SAFE_AGENT": None})
-    terminal.see("» docker").type("\r").see("» claude").type("\x1b[B").see("» shell").type("\r")
+    terminal.see("» docker").type("\r").see("» claude").type("\x1b[A").see("» shell").type("\r")
     terminal.see("completion for bash").type("y").see("ready now").type("y")
     assert terminal.finish() == 0
     assert tomllib.loads(world.config.read_text()) == {"runtime": "docker", "sudo": False, "agent": "shell"}

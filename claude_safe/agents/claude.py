@@ -26,6 +26,7 @@ SHOWN = ("skills", "commands", "agents", "rules", "output-styles", "plugins", "h
 # These would log in by other means, or nest a second sandbox.
 DROPPED = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "forceLoginMethod", "forceLoginOrgUUID", "sandbox")
 OURS = ("ANTHROPIC_", "AWS_", "CLAUDE_CODE_USE_", "CLAUDE_CODE_SKIP_", "HTTP_", "HTTPS_", "NO_PROXY", "NODE_EXTRA_CA")
+ACCEPTED = ("hasTrustDialogAccepted", "hasClaudeMdExternalIncludesApproved", "hasClaudeMdExternalIncludesWarningShown")
 HOOKS = {
     # `/clear` starts a new session, so note the current one at each prompt.
     "UserPromptSubmit": f"{set_state('working')}; echo {field('session_id')} >{SESSION}",
@@ -87,7 +88,7 @@ class Claude(Agent):
 
     def set_up(self, setup: Setup, run: Run) -> None:
         source = _directory()
-        setup.show(source, ".claude", *SHOWN, "*.sh", "*.py", "*.js", "[!C]*.md", "keybindings.json")
+        setup.show(source, ".claude", *SHOWN, "*.sh", "*.py", "*.js", "*.md", "keybindings.json")
         setup.rules(source / "CLAUDE.md", ".claude/CLAUDE.md", run.note)
         given = {key: value for key, value in setup.table(source / "settings.json").items() if key not in DROPPED}
         given["env"] = {
@@ -105,7 +106,7 @@ class Claude(Agent):
             ),
             "hasCompletedOnboarding": True,
             "hasSeenAutoDefaultNudge": True,
-            "projects": {run.directory: {"hasTrustDialogAccepted": True}},
+            "projects": {run.directory: dict.fromkeys(ACCEPTED, True)},
             "customApiKeyResponses": {"approved": [PLACEHOLDER[-20:]]},
         }
         setup.files |= {".claude.json": json.dumps(answers), ".claude/settings.json": json.dumps(settings, indent=2)}

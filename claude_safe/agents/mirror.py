@@ -14,7 +14,8 @@ from claude_safe.system import locked, write_atomically
 
 MAX_FILES, MAX_BYTES = 100_000, 2 << 30
 SECRET = re.compile(
-    r"\.env(\.(?!example).*)?|\.(git|ssh|aws|npmrc|netrc)|\.?(auth|credentials)(\.json)?|id_[a-z0-9]+|.*\.(pem|key|p12)"
+    r"\.env(\.(?!example).*)?|\.(git|ssh|aws|gnupg|kube|npmrc|netrc|pypirc)|\.?(auth|credentials)\.json"
+    r"|id_(rsa|dsa|ecdsa|ed25519).*|.*\.(pem|key|p12)"
 )
 Stamp = tuple[str, int, int]  # where the file is, its time and its size
 

@@ -11,12 +11,15 @@ from claude_safe.guest.layout import RELAY_PORT
 
 MAX_BYTES = 64 << 20
 SECRET_NAME = re.compile(
-    r"(?i)(key|token|secret|passw(or)?d|pass|pat|credentials?|auth(orization)?|cookie|dsn)$|^(x-)?auth"
+    r"(?i:(key|token|secret|passw(or)?d|credentials?|auth(orization)?|cookie|dsn|(^|[_-])pa(t|ss))$|^(x-)?auth)"
+    r"|(KEY|TOKEN|SECRET|PASSWORD)_"
 )
 SECRET_TEXT = re.compile(
     r"://[^/\s]*:[^/\s$]+@|(?i:(key|token|secret|password)[= ])(?!\$)\S{8}|Bearer (?!\$)\S"
     r"|\b(sk-|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|AIza)[\w-]{12}"
+    r"|(?<![a-zA-Z0-9])(?=[a-zA-Z]*\d)[a-zA-Z0-9]{24}|\b[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"  # anything random
 )
+VARIABLE = re.compile(r"(\w+ )?\$(\{[^}]+\}|[A-Z_]+)")
 HOST_ONLY = re.compile(
     rf"/(Applications|opt/homebrew|System)/|://(localhost|127\.0\.0\.1)(?!:{RELAY_PORT})\b|^docker\b|\b(osascript|afplay)\b"
 )
@@ -81,7 +84,7 @@ class Setup:
         return None if reason else value
 
     def _obstacle(self, name: str, text: str, where: str) -> str:
-        if SECRET_TEXT.search(text) or (SECRET_NAME.search(name) and text and "$" not in text):
+        if SECRET_TEXT.search(text) or (SECRET_NAME.search(name) and text and not VARIABLE.fullmatch(text)):
             return "it holds a secret"
         if where.startswith("permissions"):  # a rule about the host's files does no harm
             return ""

@@ -1,14 +1,17 @@
 """What several commands share."""
 
 import shlex
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from claude_safe.cli import output
+from claude_safe.errors import Error
 
 if TYPE_CHECKING:
     from claude_safe.tasks.context import Context
+    from claude_safe.tasks.record import Task
 
 
 # Rich would triple the time of --help.
@@ -25,6 +28,18 @@ def context(settled: bool = True, lenient: bool = False) -> "Context":
 
         settle(ctx)
     return ctx
+
+
+def for_each(tasks: list["Task"], act: Callable[["Task"], str]) -> None:
+    """Print what each gives. One that fails does not hold up the others."""
+    failed = False
+    for task in tasks:
+        try:
+            output.line(act(task))
+        except Error as error:
+            output.error(error)
+            failed = True
+    raise typer.Exit(failed)
 
 
 def _task_names(incomplete: str) -> list[str]:

@@ -1,13 +1,16 @@
 """Commands that land a task's work."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from claude_safe.cli import ask, output
-from claude_safe.cli.common import DryRun, Into, Json, Name, context
+from claude_safe.cli.common import DryRun, Into, Json, Name, context, for_each
 from claude_safe.errors import Error
 from claude_safe.text import count
+
+if TYPE_CHECKING:
+    from claude_safe.tasks.record import Task
 
 
 def merge(
@@ -74,18 +77,18 @@ def sync(
 
     if name and everything:
         raise typer.BadParameter("Give a name or --all, not both.")
-    ctx, failed = context(), False
-    for task in [t for t in ctx.tasks() if not t.in_place] if everything else [ask.which_task(ctx, name)]:
-        try:
-            result = sync(ctx, task, into, rebase)
-            if result.conflicts:
-                remedy = f"Ask the agent to resolve them, or do so in `claude-safe shell {task.name}`."
-                raise Error(f"Syncing with {result.target} left conflicts in {task.label}:", remedy, result.conflicts)
-            output.line(f"{'Synced' if result.changed else 'Already in sync:'} {task.label} with {result.target}.")
-        except Error as error:  # the other tasks can still be synced
-            output.error(error)
-            failed = True
-    raise typer.Exit(failed)
+    ctx = context()
+
+    def sync_one(task: "Task") -> str:
+        result = sync(ctx, task, into, rebase)
+        if result.conflicts:
+            remedy = f"Ask the agent to resolve them, or do so in `claude-safe shell {task.name}`."
+            raise Error(f"Syncing with {result.target} left conflicts in {task.label}:", remedy, result.conflicts)
+        return f"{'Synced' if result.changed else 'Already in sync:'} {task.label} with {result.target}."
+
+    for_each(
+        [task for task in ctx.tasks() if not task.in_place] if everything else [ask.which_task(ctx, name)], sync_one
+    )
 
 
 def pr(

@@ -195,7 +195,7 @@ def _join(task: "Task", detach: bool) -> None:
 
     again = "claude-safe" if task.in_place else f"claude-safe start {task.name}"
     if detach or not ask.is_possible():
-        output.line(f"Running in {task.runtime}. Attach with: {again}")
+        output.line(f"Running in {task.runtime}, with {task.agent}. Attach with: {again}")
         return
     start.attach(task)
     _report_aftermath(task)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from claude_safe.cli import ask, output
-from claude_safe.cli.common import DryRun, Json, Names, context
+from claude_safe.cli.common import DryRun, Json, Names, context, for_each
 from claude_safe.text import age, count
 
 if TYPE_CHECKING:
@@ -43,10 +43,9 @@ def stop(
         tasks = [local]
     else:
         tasks = _chosen(ctx, names)
-    for task in tasks:
-        output.line(f"Stopped {task.label}." if stop.stop(task) else f"Nothing to stop: {task.label} is not running.")
     if not tasks:
         output.line("No task is running.")
+    for_each(tasks, lambda t: f"Stopped {t.label}." if stop.stop(t) else f"Nothing to stop: {t.label} is not running.")
 
 
 def rm(
@@ -63,12 +62,13 @@ def rm(
     from claude_safe.tasks import remove
 
     ctx = context(settled=not dry_run)
-    for task in _chosen(ctx, names):
-        if dry_run:
-            work = ", ".join(remove.survey(ctx, task)) or "no unmerged work"
-            output.line(f"Would move {task.label} to the trash, with {work}.")
-        else:
-            output.line(remove_one(ctx, task, force))
+
+    def preview(task: "Task") -> str:
+        return (
+            f"Would move {task.label} to the trash, with {', '.join(remove.survey(ctx, task)) or 'no unmerged work'}."
+        )
+
+    for_each(_chosen(ctx, names), preview if dry_run else lambda task: remove_one(ctx, task, force))
 
 
 def remove_one(ctx: "Context", task: "Task", force: bool) -> str:

@@ -25,7 +25,7 @@ def install(yes: Annotated[bool, typer.Option("--yes", "-y", help="Take the defa
         raise Error("install asks questions, and there is no terminal.", "Give --yes to take the defaults.")
     from claude_safe.cli import wizard
 
-    wizard.run(context(), yes)
+    wizard.run(context(), wizard.Questions(take_defaults=yes))
 
 
 def uninstall(

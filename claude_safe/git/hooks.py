@@ -14,8 +14,12 @@ def directory(repo: Repo) -> Path:
 
 
 def active(repo: Repo) -> dict[str, Path]:
-    """git skips a hook that is not executable, and husky does not."""
+    """git skips a hook that is not executable, and husky does not. But a merged link must not lead us to a key."""
     place = directory(repo)
     is_husky = (place / "_").is_dir()
     files = {name: place / name for name in ON_MERGE if (place / name).is_file()}
-    return {name: file for name, file in files.items() if is_husky or file.stat().st_mode & 0o100}
+    return {
+        name: file
+        for name, file in files.items()
+        if (is_husky and not file.is_symlink()) or file.stat().st_mode & 0o100
+    }

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from claude_safe.git.repo import Repo
@@ -81,6 +82,8 @@ def unregister(view: View, keep_at: Path | None = None) -> None:
     if not any(view.common.glob(f"worktrees/{PREFIX}*")):
         (view.common / GUARD_FILE).unlink(missing_ok=True)
         view.shared.attempt("config", "--remove-section", GUARD_SECTION)
+        with suppress(OSError):
+            view.git_dir.parent.rmdir()
 
 
 def reregister(view: View, kept_at: Path) -> None:

@@ -8,11 +8,12 @@ import sys
 
 from . import boundary, door, layout, relay, sockets, status, user
 
+EXTRA = f"{layout.INBOX}/certificates.pem"
 BUNDLE = f"{layout.LIVE}/certificates.pem"
 SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem")
 BUNDLE_VARIABLES = (
     *("SSL_CERT_FILE", "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "REQUESTS_CA_BUNDLE", "PIP_CERT"),
-    *("NODE_EXTRA_CA_CERTS", "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE"),
+    *("CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE"),
 )
 
 
@@ -30,7 +31,7 @@ def main() -> None:
     if not refusal:
         os.chdir(brief["directory"])
         _set_environment(brief["env"], brief["path"])
-        _trust(brief["certificates"])
+        _trust()
         if first_start:
             _clear_git_locks(brief["git_dirs"])
         relay.listen(brief["relay"], brief["forwards"])
@@ -45,14 +46,13 @@ def _set_environment(variables: dict[str, str], path: list[str]) -> None:
     os.environ.update(SHELL=user.shell(), CLAUDE_SAFE_PATH=os.environ["PATH"])
 
 
-def _trust(certificates: str) -> None:
-    """The system's authorities and then ours, in one file for every kind of client."""
-    with open(BUNDLE, "w", encoding="utf-8") as bundle:
-        for path in [path for path in SYSTEM_BUNDLES if os.path.exists(path)][:1]:
-            with open(path, encoding="utf-8") as system:
-                bundle.write(system.read() + "\n")
-        bundle.write(certificates)
-    os.environ.update(dict.fromkeys(BUNDLE_VARIABLES, BUNDLE))
+def _trust() -> None:
+    """The system's authorities and then ours. Node takes just the extra ones, which it parses at every start."""
+    with open(BUNDLE, "wb") as bundle:
+        for path in [*[path for path in SYSTEM_BUNDLES if os.path.exists(path)][:1], EXTRA]:
+            with open(path, "rb") as source:
+                bundle.write(source.read() + b"\n")
+    os.environ.update(dict.fromkeys(BUNDLE_VARIABLES, BUNDLE), NODE_EXTRA_CA_CERTS=EXTRA)
 
 
 def _clear_git_locks(git_dirs: list[str]) -> None:

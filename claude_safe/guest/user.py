@@ -6,6 +6,7 @@ import os
 
 SUDOERS = """\
 Defaults env_keep += "http_proxy https_proxy no_proxy HTTP_PROXY HTTPS_PROXY NO_PROXY"
+Defaults env_keep += "SSL_CERT_FILE CURL_CA_BUNDLE PIP_CERT NODE_EXTRA_CA_CERTS"
 Defaults !pam_acct_mgmt
 ALL ALL=(ALL:ALL) NOPASSWD: ALL
 """

@@ -170,7 +170,7 @@ class Bubblewrap:
     def remove_image(self, tag: str) -> None:
         """It has none."""
 
-    def delete_files(self, directory: Path, config: Config) -> None:
+    def delete_files(self, directory: Path, image: str) -> None:
         """Without sudo, all of them are the user's own."""
 
 

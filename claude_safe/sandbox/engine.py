@@ -192,9 +192,9 @@ class Engine:
             hang_up(connection)
             stream._response.close()
 
-    def delete_files(self, directory: Path, config: Config) -> None:
+    def delete_files(self, directory: Path, image: str) -> None:
         with explained(self.name):
-            image = images.ensure(self.api, config.image, self.data, lambda text: None)
+            image = images.identify(self.api, image) or images.ensure(self.api, "", self.data, lambda text: None)
             command = ["find", "/doomed", "-mindepth", "1", "-delete"]
             self._run_once(image, command, [Mount(str(directory), "/doomed", writable=True)])
 

@@ -48,7 +48,7 @@ class Runtime(Protocol):
 
     def remove_image(self, tag: str) -> None: ...
 
-    def delete_files(self, directory: Path, config: Config) -> None:
+    def delete_files(self, directory: Path, image: str) -> None:
         """Empty a directory of what sudo made in it."""
 
 

@@ -90,6 +90,7 @@ class Watch:
         return [_stamp(git_dir) for git_dir in self.git_dirs]
 
     def tick(self) -> None:
+        self.ports.follow(self.gateway.policy.task)  # an earlier worker may only now have let one go
         if (stamps := self._host_stamps()) != self.stamps:
             self.stamps = stamps
             self.stale.set()

@@ -9,7 +9,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from claude_safe.config import layers
 from claude_safe.errors import Error
 from claude_safe.service.credentials import Keyring
 from claude_safe.service.watch import Watch
@@ -66,7 +65,7 @@ class Worker:
         """Here, so that no command waits while a week-old worktree is deleted."""
         for task in filter(settle.is_expired, self.store.trash()):
             with suppress(Error, OSError), hold(task, patience=0):
-                trash.purge(task, layers.load(lenient=True).config)
+                trash.purge(task)
 
 
 if __name__ == "__main__":

@@ -53,7 +53,6 @@ def fill(task: Task, config: Config, spec: Spec) -> None:
             *spec.path,
         ],
         "markers": agents.find(task.agent, config).markers,
-        "certificates": _certificates(task, config),
         "relay": task.relay,
         "mounts": {mount.target: mount.writable for mount in spec.mounts},
         "present": [os.path.join(task.path, name) for name in os.listdir(task.path) if name != ".git"][:1],
@@ -63,6 +62,7 @@ def fill(task: Task, config: Config, spec: Spec) -> None:
         "brief.json": json.dumps(brief),
         "tmux.conf": asset("tmux.conf").read_text() + _own_tmux_conf(config),
         "hosts": HOSTS,
+        "certificates.pem": _certificates(config),
         "gitconfig": proxying.git_config(task, config),
         "empty": "",
         "passwd": f"{user.name}:x:{user.uid}:{user.gid}::{user.home}:/bin/sh\n",
@@ -72,7 +72,7 @@ def fill(task: Task, config: Config, spec: Spec) -> None:
     write_files(inbox, files)
 
 
-def _certificates(task: Task, config: Config) -> str:
+def _certificates(config: Config) -> str:
     """The company's, if the user has one, and ours."""
     named = {os.environ.get(name, "") for name in ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")}
     texts = [Path(path).read_text(errors="replace") for path in sorted(named) if os.path.isfile(path)]

@@ -57,6 +57,7 @@ def switch_on(task: Task, config: Config, kit: Kit, login: Login | None = None) 
     logins.attach(task, "", own)
     keys = logins.values(own) | (logins.values(login) if login else {})
     task.runtime, task.endpoint, task.network = kit.runtime.name, kit.runtime.endpoint, config.network
+    task.image = kit.base.image
     task.forwards = openings.forwards(task, config)
     spec = spec_of(task, config, kit)
     inbox.fill(task, config, spec)

@@ -57,7 +57,7 @@ def delete(ctx: Context, task: Task) -> None:
     if task.phase != "removed":
         remove.remove(ctx, task)
     with hold(task):
-        trash.purge(task, ctx.config)
+        trash.purge(task)
 
 
 def runtimes_in_use(ctx: Context) -> list[Runtime]:

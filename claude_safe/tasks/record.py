@@ -76,6 +76,7 @@ class Task(Struct, kw_only=True):
     dangerous: bool = False  # the user wants no permission prompts, whatever is open
     runtime: str = ""
     endpoint: str = ""
+    image: str = ""
     running: bool = False
     tunnel_user: str = ""  # "uid:gid", when its sockets travel through the runtime's exec
     agent_hosts: list[str] = []  # that its agents reach directly

@@ -27,8 +27,7 @@ def _unmerged(ctx: Context, task: Task) -> list[str]:
 def _final_look(ctx: Context, task: Task) -> list[str]:
     """With the agent gone, so that nothing is written after it."""
     try:
-        if not power.answering(task):
-            power.ensure_on(task, ctx.config_for(task), ctx.say)
+        power.ensure_on(task, ctx.config_for(task), ctx.say)
         task.door.with_patience(stop.PATIENCE).end_processes()
     except (Error, OSError) as error:
         return [f"{UNKNOWN} ({error})"]

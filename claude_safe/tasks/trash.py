@@ -6,7 +6,6 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from claude_safe.config.schema import Config
 from claude_safe.git import exchange, worktree
 from claude_safe.git.repo import checkout_of, is_being_rewritten
 from claude_safe.git.view import View
@@ -85,17 +84,17 @@ def reverse_creation(task: Task) -> None:
                 if not view.number and len(tips) == 1:
                     _delete_branch(task, view)
         _remove_sandbox(task)  # last, since it may be the engine that failed
-    purge(task, Config())
+    purge(task)
 
 
-def purge(task: Task, config: Config) -> None:
+def purge(task: Task) -> None:
     """Delete it for good. The record goes last, so that a purge which fails can be tried again."""
     for view in _views(task):
         view.unpin_all()
     directory = task.directory
     for child in directory.iterdir():
         if child.is_dir() and not _delete_tree(child):
-            power.runtime_of(task).delete_files(child, config)
+            power.runtime_of(task).delete_files(child, task.image)
     shutil.rmtree(directory)
 
 
