@@ -8,10 +8,11 @@ from agents import first_request, many_skills
 from gateway import fifty_tasks, gateway
 from harness import IMAGE, Machine
 from launch import cold_start, lifecycle, many_tasks, runtimes, upkeep
+from projects import projects
 from repos import large_commit, large_repo, small_repo
 
 ALL = (lifecycle, cold_start, many_tasks, runtimes, upkeep, small_repo, large_repo, large_commit)
-ALL += (first_request, many_skills, gateway, fifty_tasks)
+ALL += (first_request, many_skills, gateway, fifty_tasks, projects)
 SUITES = {suite.__name__: suite for suite in ALL}
 
 

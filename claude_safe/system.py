@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -27,6 +28,13 @@ def digest(*values: object) -> str:
     import hashlib  # it loads OpenSSL, which `ls` can do without
 
     return hashlib.sha256(ascii(values).encode()).hexdigest()[:32]
+
+
+def company_certificates() -> list[str]:
+    """Those in the files that the user's variables name, and no key that is beside them."""
+    named = sorted({os.environ.get(name, "") for name in ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")})
+    text = "".join(Path(path).read_text(errors="replace") for path in named if os.path.isfile(path))
+    return list(dict.fromkeys(re.findall(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----", text)))
 
 
 def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:

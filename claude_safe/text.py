@@ -22,3 +22,7 @@ def age(since: float) -> str:
         if seconds >= length:
             return f"{seconds // length}{unit}"
     return f"{seconds}s"
+
+
+def megabytes(size: int) -> str:
+    return f"{size / 1e6:,.0f} MB"

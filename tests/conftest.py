@@ -10,6 +10,7 @@ from hypothesis import settings
 from claude_safe.system import locked
 from support import runtimes
 from support.model import Model
+from support.site import PUBLIC, publish
 from support.web import Web
 from support.world import KEY, World
 
@@ -90,3 +91,9 @@ def serve(world):
             return server
 
         yield start
+
+
+@pytest.fixture
+def site(world, serve):
+    publish(world)
+    return serve(PUBLIC, 80), serve(PUBLIC, 443, tls=True)

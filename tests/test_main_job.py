@@ -64,14 +64,3 @@ def test_in_place_claude_asks_permission_unless_dangerous(claude, model):
     done = claude.cli("--raw", "--dangerous", "--", "-p", "RUN: touch made")
     assert done.stdout.strip() == "The mock is done."
     assert (claude.repo / "made").exists()
-
-
-@pytest.mark.timeout(1200)
-def test_the_first_task_builds_the_default_image(claude):
-    del claude.env["CLAUDE_SAFE_IMAGE"]
-    for image in claude.docker("images", "--format={{.Repository}}:{{.Tag}}", "claude-safe").split():
-        claude.docker("rmi", image)
-    terminal = claude.terminal("new", "task", "hello").see("Building the sandbox image")
-    terminal.see("Installing claude", 1000).see("The mock is done", 90)
-    assert claude.inside("rg --version && fd --version && cc --version >/dev/null && sudo id -u").endswith("\n0")
-    assert "Building" not in claude.cli("new", "second", "-d").stderr

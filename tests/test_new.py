@@ -60,7 +60,7 @@ def test_two_repos_of_one_name_keep_their_tasks_apart(world):
         (["ok", "-a", "cluade"], {}, "Did you mean 'claude'?"),
         (["ok", "-a", "claude"], {}, "ANTHROPIC_API_KEY"),
         (["ok"], {"DOCKER_HOST": "unix:///nowhere.sock", "CLAUDE_SAFE_RUNTIME": "docker"}, "No engine answers"),
-        (["ok"], {"CLAUDE_SAFE_IMAGE": "debian:trixie-slim"}, "lacks Python"),
+        (["ok"], {"CLAUDE_SAFE_IMAGE": "absent", "CLAUDE_SAFE_IMAGES_AUTO_BUILD": "false"}, "image build"),
         (["ok"], {"CLAUDE_SAFE_IMAGE": "localhost:1/missing"}, "could not be pulled"),
         (["ok", "-a", "claude"], {"ANTHROPIC_API_KEY": "dummy", "PIP_FIND_LINKS": None}, "could not download"),
     ],

@@ -32,6 +32,7 @@ COMMANDS = {
     "prune": "remove:prune",
     "auth": "auth:auth",
     "update": "auth:update",
+    "image": "image:image",
     "shims": "shims:shims",
     "config": "settings:config",
     "trust": "settings:trust",

@@ -61,7 +61,7 @@ def in_place(
     elif raw:
         _run_raw(ctx, plan_in_place(ctx, options, raw))
     else:
-        _join(launch.in_place(ctx, task, options), detach)
+        _join(ctx, launch.in_place(ctx, task, options), detach)
 
 
 def _arguments(click: typer.Context, model: str | None) -> tuple[str, ...]:
@@ -73,7 +73,7 @@ def _run_raw(ctx: "Context", plan: "Plan") -> None:
 
     with launch.disposable(ctx, plan) as task:
         code = start.run_raw(ctx, task, plan.login)
-        _report_aftermath(task)
+        _report_aftermath(ctx, task)
     raise typer.Exit(code)
 
 
@@ -118,7 +118,7 @@ def new(
     if dry_run:
         _preview(ctx, plan.task)
     else:
-        _join(create.create(ctx, plan), detach)
+        _join(ctx, create.create(ctx, plan), detach)
 
 
 def _preview(ctx: "Context", task: "Task") -> None:
@@ -177,7 +177,7 @@ def start(
     start.add_agent(ctx, task, agent, after_dashes(click), dangerous) if agent else start.start(
         ctx, task, (), dangerous
     )
-    _join(task, detach)
+    _join(ctx, task, detach)
 
 
 def attach(click: typer.Context, name: Name = None) -> None:
@@ -190,7 +190,7 @@ def attach(click: typer.Context, name: Name = None) -> None:
     start(click, name)
 
 
-def _join(task: "Task", detach: bool) -> None:
+def _join(ctx: "Context", task: "Task", detach: bool) -> None:
     from claude_safe.tasks import start
 
     again = "claude-safe" if task.in_place else f"claude-safe start {task.name}"
@@ -198,14 +198,14 @@ def _join(task: "Task", detach: bool) -> None:
         output.line(f"Running in {task.runtime}, with {task.agent}. Attach with: {again}")
         return
     start.attach(task)
-    _report_aftermath(task)
+    _report_aftermath(ctx, task)
     output.note(f"Left {task.label}, which is in {task.runtime}. Come back with: {again}")
 
 
-def _report_aftermath(task: "Task") -> None:
+def _report_aftermath(ctx: "Context", task: "Task") -> None:
     from claude_safe.tasks import start
 
-    executables, saved = start.aftermath(task)
+    executables, saved = start.aftermath(ctx, task)
     if executables:
         output.note("These files changed, and your machine may run them. Look before it does:", executables, "yellow")
     if saved:

@@ -45,7 +45,14 @@ def stop(
         tasks = _chosen(ctx, names)
     if not tasks:
         output.line("No task is running.")
-    for_each(tasks, lambda t: f"Stopped {t.label}." if stop.stop(t) else f"Nothing to stop: {t.label} is not running.")
+    for_each(
+        tasks,
+        lambda t: (
+            f"Stopped {t.label}."
+            if stop.stop(t, ctx.config_for(t, lenient=True))
+            else f"Nothing to stop: {t.label} is not running."
+        ),
+    )
 
 
 def rm(

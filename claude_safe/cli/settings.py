@@ -55,12 +55,9 @@ def _warn() -> None:
     from claude_safe.errors import Error
 
     try:
-        stack = context(settled=False).stack
+        context(settled=False).mention_unapplied()
     except Error as error:
         output.note(f"warning: {error.cause} {error.remedy}", colour="yellow")
-    else:
-        if not stack.is_trusted:
-            output.note(f"Not applied until you run `claude-safe trust`: this repo's {', '.join(stack.requests)}.")
 
 
 def _file(in_repo: bool) -> Path:
@@ -167,6 +164,15 @@ def example() -> None:
         output.line(line)
 
 
+def _request(key: str, value: Any) -> list[str]:
+    """A list is a file's lines."""
+    from claude_safe.config import edit
+
+    return (
+        [f"{key}:", *(f"  {line}" for line in value)] if isinstance(value, list) else [f"{key} = {edit.shown(value)}"]
+    )
+
+
 def trust(
     yes: Yes = False,
     show_all: Annotated[bool, typer.Option("--list", help="List what you have trusted.")] = False,
@@ -181,10 +187,10 @@ def trust(
     Example:
       claude-safe trust
     """
-    from claude_safe.config import edit, trust
+    from claude_safe.config import trust
 
     ctx = context(settled=False, lenient=revoke or show_all)
-    requests = [f"{key} = {edit.shown(value)}" for key, value in ctx.stack.requests.items()]
+    requests = [line for key, value in ctx.stack.requests.items() for line in _request(key, value)]
     if json:
         output.json(trust.grants(ctx.store.root))
     elif show_all:

@@ -97,5 +97,7 @@ def _working_runtimes(ctx: Context) -> list[str]:
 def _prepare(ctx: Context) -> None:
     config = layers.load().config
     ctx.store.prepare()
-    base = runtimes.choose(config, ctx.say).prepare(config, list(agents.PROGRAMS), ctx.say)
+    runtime = runtimes.choose(config, ctx.say)
+    runtime.build(config, ctx.say, fresh=False)
+    base = runtime.prepare(config, list(agents.PROGRAMS), ctx.say)
     agent.install(config, config.agent, base, ctx.say)

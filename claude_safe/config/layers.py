@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, get_args, get_origin
 
 import msgspec
 
-from claude_safe.config import dirs, trust
+from claude_safe.config import dirs, project, trust
 from claude_safe.config.schema import Config, Setting, near, settings
 from claude_safe.errors import Error, suggest
 
@@ -30,10 +30,12 @@ class Stack(NamedTuple):
     layers: list[Layer]
     requests: Values  # what the repo asks for that needs trust
     is_trusted: bool
+    checkout: str = ""
+    notices: tuple[str, ...] = ()
 
     @property
     def config(self) -> Config:
-        return _combine(self.layers)
+        return msgspec.structs.replace(_combine(self.layers), checkout=self.checkout)
 
     @property
     def included(self) -> list[str]:
@@ -58,7 +60,11 @@ def load(checkout: Path | None = None, lenient: bool = False) -> Stack:
     if not checkout:
         return Stack([user, environment], {}, True)
     own = read(checkout / REPO_FILE, lenient, in_repo=True)
-    requests = {key: value for key, value in own.items() if find(key).repo == "trusted"}
+    container, notices = _devcontainer(checkout, {**user.values, **own, **environment.values}, own)
+    requests = {**container.values, **{key: value for key, value in own.items() if find(key).repo == "trusted"}}
+    if dockerfile := requests.get("images.dockerfile"):  # the build runs it, on the host's network
+        with _tolerating(lenient):
+            requests[dockerfile] = read_text(project.inside(checkout, dockerfile)).splitlines()
     with _tolerating(lenient):
         refuse_link(checkout / INCLUDE_FILE)
         lines = map(str.strip, read_text(checkout / INCLUDE_FILE).splitlines())
@@ -66,7 +72,26 @@ def load(checkout: Path | None = None, lenient: bool = False) -> Stack:
             requests[INCLUDE_FILE] = patterns
     is_trusted = not requests or trust.is_granted(_combine([user, environment]).data_path, checkout, requests)
     applied = {key: value for key, value in own.items() if is_trusted or key not in requests}
-    return Stack([user, Layer(str(checkout / REPO_FILE), applied), environment], requests, is_trusted)
+    layers = [user, *[container] * is_trusted, Layer(str(checkout / REPO_FILE), applied), environment]
+    return Stack(layers, requests, is_trusted, str(checkout), notices)
+
+
+def _devcontainer(checkout: Path, chosen: Values, own: Values) -> tuple[Layer, tuple[str, ...]]:
+    """It is another tool's file, so trouble with it is a notice and no error."""
+    file = project.devcontainer(checkout) if chosen.get("devcontainer", True) else None
+    if not file:
+        return Layer("", {}), ()
+    try:
+        text = read_text(project.inside(checkout, str(file)))
+        found, unsupported = project.translate(text, os.path.relpath(file.parent, checkout))
+        values = {key: _checked(find(key), value, str(file)) for key, value in found.items()}
+        for key in {"images.dockerfile", "images.context"} & set(values):
+            project.inside(checkout, values[key])
+    except (Error, ValueError, TypeError, AttributeError, RecursionError) as error:
+        return Layer("", {}), (f"{file} is not used: {error}",)
+    if {"image", "images.dockerfile"} & set(own):
+        values = {key: value for key, value in values.items() if not key.startswith("image")}
+    return Layer(str(file), values), (f"Not supported in {file.name}: {', '.join(unsupported)}.",) * bool(unsupported)
 
 
 def _combine(layers: list[Layer]) -> Config:

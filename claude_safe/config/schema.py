@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from claude_safe.config import dirs
+from claude_safe.system import digest
 
 # What a repo's own file may do with a setting: apply it at once, after `trust`, or never.
 Reach = Literal["free", "trusted", "never"]
@@ -17,6 +18,7 @@ Reach = Literal["free", "trusted", "never"]
 Host = Annotated[str, Meta(pattern=r"\A(\*|(\*\.)?[\w.-]+|\[[0-9a-fA-F:.]+\])(:(\d{1,5}|\*))?\Z")]
 Port = Annotated[int, Meta(ge=1, le=65535)]
 Forward = Annotated[str, Meta(pattern=r"\A[1-9]\d{0,4}(:[^\s/]+:\d{1,5})?\Z")]
+Package = Annotated[str, Meta(pattern=r"\A[a-zA-Z0-9][\w.+:=~-]*\Z")]
 Variable = Annotated[str, Meta(pattern=r"\A[A-Za-z_][A-Za-z0-9_]*\Z")]
 NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)  # of a key that the user chooses
 
@@ -87,6 +89,20 @@ class Engine(Struct, frozen=True):
     ] = {}
 
 
+class Images(Struct, frozen=True):
+    toolsets: Annotated[
+        tuple[Literal["db", "go", "java", "k8s", "rust"], ...],
+        _about("More tools in our image: db, go, java, k8s, rust.", "trusted"),
+    ] = ()
+    packages: Annotated[
+        tuple[Package, ...], _about("More of the distribution's packages, in any image.", "trusted")
+    ] = ()
+    dockerfile: Annotated[str, _about("The project's own, from the top of the checkout.", "trusted")] = ""
+    context: Annotated[str, _about("Its build context. Empty is the Dockerfile's directory.", "trusted")] = ""
+    auto_build: Annotated[bool, _about("false forbids any build or pull at launch.", "never")] = True
+    build_args: Annotated[dict[str, str], _about("That Dockerfile's arguments.", "trusted")] = {}
+
+
 class AgentSettings(Struct, frozen=True):
     version: Annotated[str, _about("Pins a built-in agent.", "trusted", pattern=r"\A[\w.+-]*\Z")] = ""
     install: Annotated[str, _about("A script that puts your own agent in $PREFIX/bin.", "trusted")] = ""
@@ -111,13 +127,22 @@ class Config(Struct, frozen=True):
     ] = "auto"
     image: Annotated[
         str,
-        _about("An image with Python 3.9, git 2.38 and tmux 3.2 or newer. Empty builds our own.", "trusted"),
+        _about("The image that containers start from. Empty builds our own.", "trusted"),
     ] = ""
     agent: Annotated[str, _about("The agent for new tasks. Empty is the one that you have set up.", "free")] = ""
     check: Annotated[
         str,
         _about("A command that must pass on a merge's result, in the sandbox. Empty is your pre-commit hook.", "free"),
     ] = ""
+    setup: Annotated[
+        str,
+        _about(
+            'Runs in a new task, before its agent. Empty goes by .cmux/setup or the lockfile; "true" does nothing.',
+            "free",
+        ),
+    ] = ""
+    devcontainer: Annotated[bool, _about("Whether the repo's devcontainer.json is read.", "free")] = True
+    ports: Annotated[tuple[Port, ...], _about("Ports that each new task brings out, as `port` does.", "trusted")] = ()
     sudo: Annotated[bool, _about("Whether sudo works in containers. false drops every capability.", "trusted")] = True
     data_dir: Annotated[
         str,
@@ -128,6 +153,7 @@ class Config(Struct, frozen=True):
         bool,
         _about("Reach containers through the engine's exec, as is always done when it runs in a VM.", "trusted"),
     ] = False
+    images: Images = field(default_factory=Images)
     network: Network = field(default_factory=Network)
     share: Share = field(default_factory=Share)
     env: Env = field(default_factory=Env)
@@ -144,6 +170,13 @@ class Config(Struct, frozen=True):
     agents: Annotated[
         dict[str, AgentSettings], _about("Version pins, and agents of your own. See docs/agents.md.", "trusted")
     ] = {}
+
+    checkout: str = ""  # no setting: where the repo's layer was read
+
+    @property
+    def image_identity(self) -> str:
+        """What was installed or saved holds until this changes."""
+        return digest(self.image, self.images.toolsets, self.images.packages, self.images.dockerfile)[:10]
 
     def agent_settings(self, name: str) -> AgentSettings:
         return self.agents.get(name, AgentSettings())
@@ -170,7 +203,7 @@ def _walk(table: Struct, prefix: str) -> Iterator[Setting]:
         default = getattr(table, entry.name)
         if isinstance(default, Struct):
             yield from _walk(default, f"{prefix}{entry.name}.")
-        else:
+        elif get_args(entry.type):
             meta = get_args(entry.type)[1]
             yield Setting(prefix + entry.name, entry.type, default, meta.description, meta.extra["repo"])
 

@@ -4,6 +4,7 @@ INBOX = "/claude-safe/in"  # read-only: this code, the brief, the prompt, settin
 GIT = "/claude-safe/git"  # the private git dirs
 STORES = "/claude-safe/stores"  # read-only: the host's git objects
 AGENTS = "/claude-safe/agents"  # read-only: the agent store
+CACHE = "/claude-safe/cache"  # package caches, shared by one repo's tasks
 KUBE = "/claude-safe/kube"
 SETUPS = "/claude-safe/setups"  # read-only: the user's skills and plugins
 LOGINS = "/claude-safe/logins"  # those that an agent keeps itself

@@ -13,6 +13,8 @@ INTERVAL = 0.1
 START_SECONDS = 60
 TAIL = 256 * 1024
 ALIASES = {"starting": "working", "background": "working", "needs-auth": "idle"}
+ALIASES |= {"setting-up": "working", "setup-failed": "exited"}
+PROBLEMS = ("needs-auth", "setup-failed")
 markers: dict[str, str] = {}
 
 
@@ -31,7 +33,7 @@ def has_pane() -> bool:
 
 def state() -> dict[str, object]:
     said = _said() if has_pane() else "exited"
-    return {"state": ALIASES.get(said, said), "needs_auth": said == "needs-auth", "pane": has_pane()}
+    return {"state": ALIASES.get(said, said), "problem": said if said in PROBLEMS else "", "pane": has_pane()}
 
 
 def _said() -> str:

@@ -19,7 +19,7 @@ from claude_safe.config.schema import Config
 from claude_safe.errors import Error
 from claude_safe.guest.wire import Frames
 from claude_safe.sandbox import probe, seccomp
-from claude_safe.sandbox.spec import Base, Mount, Spec
+from claude_safe.sandbox.spec import Base, Image, Mount, Spec
 from claude_safe.system import Say, detach, digest, uninterrupted, write_atomically
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/run/current-system/sw")
@@ -54,6 +54,7 @@ class Bubblewrap:
     def preview(self, config: Config) -> Base:
         is_bridged = config.network.mode == "bridge"
         engines = {"image": config.image, "tunnel": config.tunnel, "engine.options": config.engine.options}
+        engines |= {f"images.{key}": getattr(config.images, key) for key in ("toolsets", "packages", "dockerfile")}
         for key in (key for key, is_set in {**engines, "network.mode": is_bridged}.items() if is_set):
             remedy = f"Start Docker or Podman, or unset `{key}`."
             raise Error(f"`{key}` is set, which needs an engine, and this task would run in bubblewrap.", remedy)
@@ -164,7 +165,20 @@ class Bubblewrap:
     def pipe(self, sandbox: str, argv: list[str], user: str, patience: float) -> AbstractContextManager[Frames]:
         raise Error("bubblewrap has no exec, so it has no tunnel.", "Unset `tunnel`.")
 
-    def stale_images(self, all_of_ours: bool = False) -> list[str]:
+    def build(self, config: Config, say: Say, fresh: bool) -> str:
+        self.prepare(config, [], say)
+        return "bubblewrap needs no image: it uses this machine's programs."
+
+    def installs(self, sandbox: str) -> str:
+        return ""
+
+    def save(self, sandbox: str, config: Config) -> None:
+        raise Error("bubblewrap has no image to save.", "Install on the host, and list it in bubblewrap.toolchains.")
+
+    def reset(self, config: Config) -> bool:
+        return False
+
+    def list_images(self, config: Config) -> list[Image]:
         return []
 
     def remove_image(self, tag: str) -> None:

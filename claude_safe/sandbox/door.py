@@ -29,7 +29,7 @@ class Hello(msgspec.Struct, frozen=True):
     state: Literal["working", "waiting", "idle", "exited"]
     pane: bool  # the agent's, which outlives the agent
     refusal: str
-    needs_auth: bool = False
+    problem: Literal["", "needs-auth", "setup-failed"] = ""
 
     def check(self) -> None:
         if self.refusal:

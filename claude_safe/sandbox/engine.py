@@ -2,7 +2,6 @@
 
 import io
 import platform
-import re
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,13 +10,14 @@ from typing import Any
 
 import docker.errors
 import msgspec
+from msgspec.structs import replace
 
 from claude_safe.config.schema import Config
 from claude_safe.errors import Error
 from claude_safe.guest.wire import CHUNK, Frames, hang_up
-from claude_safe.sandbox import client, images, probe
+from claude_safe.sandbox import client, images, probe, recipes
 from claude_safe.sandbox.client import explained, unless_missing
-from claude_safe.sandbox.spec import Base, Mount, Spec
+from claude_safe.sandbox.spec import Base, Image, Mount, Spec
 from claude_safe.system import Say, digest, uninterrupted, write_atomically
 
 # What sudo and package managers need, and nothing for devices, raw sockets or mounts.
@@ -27,6 +27,11 @@ KEPT = "claude-safe-kept"
 
 def _container(sandbox: str) -> str:
     return f"claude-safe-{sandbox}"
+
+
+def _shape(spec: Spec) -> str:
+    """A container keeps its own files when a newer image appears."""
+    return digest(replace(spec, image=""))
 
 
 def _kept_image(sandbox: str) -> str:
@@ -41,21 +46,41 @@ class Engine:
         self.api, self.is_podman = client.connect(name, endpoint)
 
     def preview(self, config: Config) -> Base:
-        return Base(config.image or images.default_tag(), platform.machine())
+        recipe = recipes.recipe_for(config)
+        return Base(recipe.tag if recipe else config.image, platform.machine())
 
     def prepare(self, config: Config, programs: list[str], say: Say) -> Base:
         with explained(self.name):
-            image = images.ensure(self.api, config.image, self.data, say)
-            known = self.data / "images" / digest(self.endpoint, platform.release(), image, programs)
-            if not known.exists():
-                known.parent.mkdir(exist_ok=True)
-                write_atomically(known, msgspec.json.encode(self._probe(image, config.image, programs)))
+            saved = images.identify(self.api, images.saved_tag(config))
+            return self._offer(saved, programs) if saved else self._plain(config, programs, say)
+
+    def _plain(self, config: Config, programs: list[str], say: Say, fresh: bool = False) -> Base:
+        """An image that has what the guest needs is used as it is. Any other gets a layer."""
+        recipe = recipes.recipe_for(config)
+        base = self._offer(images.ensure(self.api, recipe or config.image, config, say, fresh), programs)
+        if base.lacks or (config.images.packages and (config.image or config.images.dockerfile)):
+            layer = images.ensure(self.api, recipes.derived(base.image, config), config, say, fresh)
+            base = self._offer(layer, programs)
+        if base.lacks:
+            raise Error(f"The image lacks {base.lacks}, and so do its packages.", "Use a newer base, or unset `image`.")
+        return base
+
+    def build(self, config: Config, say: Say, fresh: bool) -> str:
+        willing = replace(config, images=replace(config.images, auto_build=True))
+        with explained(self.name):
+            image = self._plain(willing, [], say, fresh).image
+            is_saved = images.identify(self.api, images.saved_tag(config))
+        return f"The image is ready: {image[7:19]}." + " A saved one comes first, until `image reset`." * bool(is_saved)
+
+    def _offer(self, image: str, programs: list[str]) -> Base:
+        known = self.data / "images" / digest(self.endpoint, platform.release(), image, programs)
+        if not known.exists():
+            known.parent.mkdir(exist_ok=True)
+            write_atomically(known, msgspec.json.encode(self._probe(image, programs)))
         return msgspec.json.decode(known.read_bytes(), type=Base)
 
-    def _probe(self, image: str, name: str, programs: list[str]) -> Base:
+    def _probe(self, image: str, programs: list[str]) -> Base:
         report = self._run_once(image, ["sh", "-c", probe.SCRIPT, "sh", *programs], [])
-        if lacking := probe.lacking(report):
-            raise Error(f"The image {name} lacks {lacking}.", "Install it in the image, or unset `image` to use ours.")
         info = self.api.info()
         rootless = bool(info.get("Rootless")) or "name=rootless" in (info.get("SecurityOptions") or [])
         limits = {"pids": "PidsLimit", "memory_mb": "MemoryLimit", "cpus": "CpuCfsQuota"}
@@ -63,6 +88,7 @@ class Engine:
         is_unlimited = self.is_podman and rootless and info.get("CgroupVersion") == "1"
         return Base(
             image=image,
+            lacks=probe.lacking(report),
             machine=report.split()[0],
             programs=probe.programs(report),
             root_is_user=rootless and not self.is_podman,
@@ -97,9 +123,11 @@ class Engine:
         except docker.errors.NotFound:
             return False
         self.stop(spec.id)  # its guest did not answer, or we would not be starting it
-        if labels["claude-safe.spec"] == digest(spec):
+        if labels["claude-safe.spec"] == _shape(spec):
             return True
-        self.api.commit(_container(spec.id), repository=KEPT, tag=spec.id)
+        images.save(
+            self.api, _container(spec.id), _kept_image(spec.id), {"claude-safe.base": labels["claude-safe.base"]}
+        )
         self.api.remove_container(_container(spec.id), v=True)
         return False
 
@@ -121,11 +149,12 @@ class Engine:
             "User": "0:0" if user.sudo else f"{user.uid}:{user.gid}",
             "NetworkDisabled": spec.network == "none",  # 90 ms sooner than NetworkMode alone
             "Env": [f"{name}=" for name in images.PROXIES],  # Podman would pass on the host's, passwords and all
+            "Volumes": {"/tmp": {}},  # so that no saved image has it
             "Healthcheck": {"Test": ["NONE"]},
             "Labels": {
                 "claude-safe.data": str(self.data),
                 "claude-safe.task": spec.id,
-                "claude-safe.spec": digest(spec),
+                "claude-safe.spec": _shape(spec),
                 "claude-safe.base": spec.image_setting,
             },
             "HostConfig": {
@@ -161,14 +190,42 @@ class Engine:
             found = self.api.containers(all=True, filters={"label": f"claude-safe.data={self.data}"})
         return {one["Labels"]["claude-safe.task"]: one["State"] == "running" for one in found}
 
-    def stale_images(self, all_of_ours: bool = False) -> list[str]:
+    def installs(self, sandbox: str) -> str:
+        with explained(self.name):
+            return images.installs(self.api, _container(sandbox))
+
+    def save(self, sandbox: str, config: Config) -> None:
+        with explained(self.name):
+            base = self.api.inspect_container(_container(sandbox))["Config"]["Labels"]["claude-safe.base"]
+            if base != config.image_identity:
+                raise Error(
+                    "That task was made on another image than the config now names.", "Stop and start it first."
+                )
+            images.save(self.api, _container(sandbox), images.saved_tag(config), {"claude-safe.saved": str(self.data)})
+
+    def reset(self, config: Config) -> bool:
+        with explained(self.name), unless_missing():
+            self.api.remove_image(images.saved_tag(config), force=True)  # containers keep its files
+            return True
+        return False
+
+    def list_images(self, config: Config) -> list[Image]:
         with explained(self.name):
             used = {container["ImageID"] for container in self.api.containers(all=True)}
-            ours = [
-                image for image in self.api.images(filters={"label": "claude-safe=image"}) if image["Id"] not in used
-            ]
-        tags = [tag for image in ours for tag in image["RepoTags"] or [] if re.search(r"(^|/)claude-safe:", tag)]
-        return [tag for tag in tags if all_of_ours or not tag.endswith(images.default_tag())]
+            labels = ("claude-safe=image", f"claude-safe.saved={self.data}")
+            ours = {one["Id"]: one for label in labels for one in self.api.images(filters={"label": label})}
+            saved = images.identify(self.api, images.saved_tag(config))
+            named = images.identify(self.api, self.preview(config).image)
+        plain = {self.preview(config).image, *([recipes.derived(named, config).tag] if named else [])}
+        found = []
+        for image in ours.values():
+            for tag in [tag.rpartition("/")[2] for tag in image["RepoTags"] or []]:
+                is_save = tag.startswith(images.SAVED) and image["Labels"].get("claude-safe.saved") == str(self.data)
+                if is_save or tag.startswith("claude-safe:"):
+                    is_current = image["Id"] == saved if saved else tag in plain
+                    is_stale = not (is_save or tag in plain or image["Id"] in used)
+                    found.append(Image(tag, image["Size"], image["Created"], is_current, is_stale))
+        return found
 
     def remove_image(self, tag: str) -> None:
         with explained(self.name), suppress(docker.errors.APIError):  # another image is built on it
@@ -194,7 +251,10 @@ class Engine:
 
     def delete_files(self, directory: Path, image: str) -> None:
         with explained(self.name):
-            image = images.identify(self.api, image) or images.ensure(self.api, "", self.data, lambda text: None)
+            image = (
+                images.identify(self.api, image)
+                or self.prepare(Config(data_dir=str(self.data)), [], lambda _: None).image
+            )
             command = ["find", "/doomed", "-mindepth", "1", "-delete"]
             self._run_once(image, command, [Mount(str(directory), "/doomed", writable=True)])
 

@@ -11,7 +11,7 @@ from typing import Protocol
 from claude_safe.config.schema import Config
 from claude_safe.errors import Error
 from claude_safe.guest.wire import Frames
-from claude_safe.sandbox.spec import Base, Spec
+from claude_safe.sandbox.spec import Base, Image, Spec
 from claude_safe.system import Say
 
 NAMES = ("docker", "podman", "bubblewrap")
@@ -43,8 +43,20 @@ class Runtime(Protocol):
     def pipe(self, sandbox: str, argv: list[str], user: str, patience: float) -> AbstractContextManager[Frames]:
         """Run a command through the runtime's own exec, and talk to it."""
 
-    def stale_images(self, all_of_ours: bool = False) -> list[str]:
-        """Those that we built and nothing uses, except the one that the next task would."""
+    def build(self, config: Config, say: Say, fresh: bool) -> str:
+        """Build or pull the image, even with auto_build off. Returns what to tell the user."""
+
+    def installs(self, sandbox: str) -> str:
+        """A name for what has been installed in it. Nothing, if that is nothing."""
+
+    def save(self, sandbox: str, config: Config) -> None:
+        """Have the checkout's new tasks start from its files."""
+
+    def reset(self, config: Config) -> bool:
+        """Undo that. Returns whether anything was saved."""
+
+    def list_images(self, config: Config) -> list[Image]:
+        """Those that we built or saved."""
 
     def remove_image(self, tag: str) -> None: ...
 

@@ -30,6 +30,7 @@ class Base(Struct, frozen=True):
 
     image: str
     machine: str  # as `uname -m` has it
+    lacks: str = ""  # that the guest needs
     programs: tuple[str, ...] = ()  # the agents that it already has
     root_is_user: bool = False  # a rootless engine gives uid 0's files to the host's user
     rootless: bool = False
@@ -38,6 +39,14 @@ class Base(Struct, frozen=True):
     in_vm: bool = False  # sockets do not cross a virtual machine's file share
     mounts: tuple[Mount, ...] = ()
     path: tuple[str, ...] = ()  # goes before the image's own
+
+
+class Image(Struct, frozen=True):
+    tag: str
+    size: int
+    created: int
+    is_current: bool  # new tasks here start from it
+    is_stale: bool  # nothing uses it, and it can be built again
 
 
 class Spec(Struct, frozen=True):

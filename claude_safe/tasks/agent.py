@@ -13,7 +13,7 @@ from claude_safe.config.schema import Config
 from claude_safe.guest import layout
 from claude_safe.sandbox.spec import Base
 from claude_safe.system import Say, write_files
-from claude_safe.tasks import openings
+from claude_safe.tasks import openings, toolchain
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.throwaway import workshop
 
@@ -24,6 +24,12 @@ NOTE = """\
 Your network goes through a proxy. If it answers 403, do not look for a way around: ask the user to run the
 `claude-safe net allow` line in its answer. Keys here are placeholders that work as they are. `git fetch` works and
 `git push` does not."""
+SET_UP = f"""\
+if [ ! -e ~/.claude-safe/set-up ]; then
+    {set_state("setting-up")}
+    sh {layout.INBOX}/guest/setup.sh || {{ {set_state("setup-failed")}; exit 1; }}
+    : >~/.claude-safe/set-up; {set_state("starting")}
+fi"""
 IN_WORKTREE = "You work in your own git worktree. Commit on its branch; the user reviews and merges it."
 IN_PLACE = "You work on the user's real files. Stay on the branch that is checked out."
 
@@ -69,7 +75,10 @@ def write(
     shutil.rmtree(directory / name / "home", ignore_errors=True)
     write_files(directory / name / "home", {path: task.localised(text) for path, text in setup.files.items()})
     write_files(directory / name / "files", agent.inbox_files(run) if is_first or name != task.agent else {})
-    write_files(directory / window, {"start.sh": _script(agent, run, setup, window)})
+    write_files(
+        directory / window,
+        {"start.sh": _script(agent, run, setup, window, is_first and toolchain.needs_set_up(task, config))},
+    )
     return window
 
 
@@ -81,7 +90,7 @@ def _tell_once(setup: Setup, say: Say) -> None:
         told.write_text(text)
 
 
-def _script(agent: Agent, run: Run, setup: Setup, window: str) -> str:
+def _script(agent: Agent, run: Run, setup: Setup, window: str, sets_up: bool) -> str:
     """The home is filled from inside, since the host must not open one that a sandbox has had."""
     done = f"~/.claude-safe/{agent.name}"
     is_first = window == agent.name
@@ -91,6 +100,7 @@ def _script(agent: Agent, run: Run, setup: Setup, window: str) -> str:
         f"export CLAUDE_SAFE_STATE={layout.STATE} CLAUDE_SAFE_SESSION={done}/session" if is_first else "",
         set_state("starting"),
         f"[ -e {done} ] || {{ mkdir -p {done}; {_fill_home(agent, setup.files)}; }}",
+        SET_UP if sets_up else "",
         *_links(agent, setup.trees),
         agent.script(run),
         f"status=$?; {set_state('exited')}; exit $status",

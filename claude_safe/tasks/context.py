@@ -28,8 +28,14 @@ class Context:
     def config(self) -> Config:
         return self.stack.config
 
-    def config_for(self, task: Task) -> Config:
-        return self.config if task.checkout == str(self.checkout) else layers.load(Path(task.checkout)).config
+    def config_for(self, task: Task, lenient: bool = False) -> Config:
+        return self.config if task.checkout == str(self.checkout) else layers.load(Path(task.checkout), lenient).config
+
+    def mention_unapplied(self) -> None:
+        for notice in self.stack.notices:
+            self.say(notice)
+        if not self.stack.is_trusted:
+            self.say(f"Not applied until you run `claude-safe trust`: this repo's {', '.join(self.stack.requests)}.")
 
     def owns(self, task: Task) -> bool:
         if self.here:

@@ -17,7 +17,7 @@ def create(ctx: Context, plan: Plan, owner: ExitStack | None = None, with_agent:
     """Make the task and start its agent. One with an `owner` is removed by the next command, once that has closed."""
     task = plan.task
     ctx.store.prepare()
-    _mention_untrusted(ctx)
+    ctx.mention_unapplied()
     with ExitStack() as stack:
         try:
             with ctx.store.shelf_lock(), uninterrupted():
@@ -38,12 +38,11 @@ def create(ctx: Context, plan: Plan, owner: ExitStack | None = None, with_agent:
             raise
         if with_agent and task.kind != "raw":
             tmux.launch(task.door, task.agent, start.variables(task, ctx.config, plan.login))
+    for port in () if task.kind == "raw" else ctx.config.ports:
+        from claude_safe.tasks import network
+
+        ctx.say(f"Port {port} of the task is at http://127.0.0.1:{network.open_port(ctx, task, port)}")
     return task
-
-
-def _mention_untrusted(ctx: Context) -> None:
-    if not ctx.stack.is_trusted:
-        ctx.say(f"Not applied until you run `claude-safe trust`: this repo's {', '.join(ctx.stack.requests)}.")
 
 
 def _claim(ctx: Context, plan: Plan) -> None:

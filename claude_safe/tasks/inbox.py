@@ -2,9 +2,7 @@
 
 import json
 import os
-import re
 import shutil
-from pathlib import Path
 
 import msgspec
 
@@ -15,12 +13,11 @@ from claude_safe.config.schema import Config
 from claude_safe.errors import Error
 from claude_safe.guest import layout
 from claude_safe.sandbox.spec import Spec
-from claude_safe.system import PACKAGE, asset, write_files
-from claude_safe.tasks import authority, proxying
+from claude_safe.system import PACKAGE, asset, company_certificates, write_files
+from claude_safe.tasks import authority, proxying, toolchain
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.spec import environment
 
-CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----[^-]*-----END CERTIFICATE-----")
 HOSTS = "127.0.0.1 localhost sandbox\n::1 localhost\n"
 # Login shells reset PATH.
 PROFILE = 'export PATH="$CLAUDE_SAFE_PATH"\n[ -n "$BASH_VERSION" ] && . ~/.bashrc\n'
@@ -32,7 +29,7 @@ def furnish(task: Task, prompt: bytes) -> None:
     (task.live_dir / "in/agents" / task.agent / "files").mkdir(parents=True)
     if prompt.strip():
         (task.live_dir / "in/prompt").write_bytes(prompt)
-    files = {".profile": PROFILE, ".bashrc": BASHRC, **proxying.home_files(task)}
+    files = {".profile": PROFILE, ".bashrc": BASHRC, **proxying.home_files(task), **toolchain.HOME_FILES}
     write_files(task.live_dir / "home", files)
 
 
@@ -62,7 +59,8 @@ def fill(task: Task, config: Config, spec: Spec) -> None:
         "brief.json": json.dumps(brief),
         "tmux.conf": asset("tmux.conf").read_text() + _own_tmux_conf(config),
         "hosts": HOSTS,
-        "certificates.pem": _certificates(config),
+        "certificates.pem": "\n".join([*company_certificates(), authority.certificate(config.data_path)]),
+        "setup": config.setup,
         "gitconfig": proxying.git_config(task, config),
         "empty": "",
         "passwd": f"{user.name}:x:{user.uid}:{user.gid}::{user.home}:/bin/sh\n",
@@ -70,14 +68,6 @@ def fill(task: Task, config: Config, spec: Spec) -> None:
         **{f"git-{view.number}": f"gitdir: {view.private_inside}\n" for view in task.views},
     }
     write_files(inbox, files)
-
-
-def _certificates(config: Config) -> str:
-    """The company's, if the user has one, and ours."""
-    named = {os.environ.get(name, "") for name in ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")}
-    texts = [Path(path).read_text(errors="replace") for path in sorted(named) if os.path.isfile(path)]
-    found = [block for text in texts for block in CERTIFICATE.findall(text)]  # and no key that is beside them
-    return "\n".join([*dict.fromkeys(found), authority.certificate(config.data_path)])
 
 
 def _own_tmux_conf(config: Config) -> str:

@@ -14,6 +14,7 @@ PROBLEMS = {
     "unresponsive": "Its sandbox runs and does not answer. `claude-safe stop NAME`, then start it.",
     "no-gateway": "The host service has ended. `claude-safe start NAME` brings it back.",
     "needs-auth": "Its key is missing or was refused. Export or store a new one, then `claude-safe start NAME`.",
+    "setup-failed": "Its set-up failed. `claude-safe start NAME` shows why, and leaves you a shell.",
     "diverged": "You and the agent have both committed on its branch. `claude-safe sync NAME` joins the two.",
     "held": "Its commits wait until git has finished on the other side.",
     "exchange-failed": "Its commits did not reach the host. `claude-safe diff NAME` tells why.",
@@ -68,14 +69,15 @@ def _row(task: Task, hello: Hello | None, keys: list[str] | None) -> Row:
     elif hello and task.kind == "raw":
         state = "working"
     if hello and task.phase == "ready":
+        problems += filter(None, [hello.problem])
         if keys is None:
             problems.append("no-gateway")
-        elif hello.needs_auth or task.rejected.exists() or any(route.fingerprint not in keys for route in task.routes):
+        elif task.rejected.exists() or any(route.fingerprint not in keys for route in task.routes):
             problems.append("needs-auth")
     return Row(
         task.name,
         state,
-        problems,
+        list(dict.fromkeys(problems)),
         task.agent,
         task.path,
         task.branch,

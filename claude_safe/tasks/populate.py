@@ -9,13 +9,15 @@ from claude_safe.git import inplace, private, worktree
 from claude_safe.git.repo import Head, Repo, discover, head
 from claude_safe.git.view import View
 from claude_safe.system import Say
-from claude_safe.tasks import checkout
+from claude_safe.tasks import checkout, toolchain
 from claude_safe.tasks.record import Module, Task
 from claude_safe.tasks.store import repo_lock
 
 
 def with_worktree(task: Task, repo: Repo, start: Head, included: list[str], say: Say) -> None:
     _check_out(task, task.views[0], repo, start, say)
+    with (task.views[0].private / "info/exclude").open("a") as rules:
+        rules.write(toolchain.INSTALLED)
     if included and repo.top:
         _ignore(task.views[0], _copy_included(repo, repo.top, Path(task.path), included))
 

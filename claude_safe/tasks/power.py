@@ -17,7 +17,7 @@ from claude_safe.sandbox.door import Hello, Unreachable
 from claude_safe.sandbox.runtime import Runtime
 from claude_safe.sandbox.spec import Base, Mount, Spec, make_mount_points
 from claude_safe.system import Say, meanwhile, uninterrupted
-from claude_safe.tasks import checkout, inbox, logins, openings, service
+from claude_safe.tasks import checkout, inbox, logins, openings, service, toolchain
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.spec import spec_for
 
@@ -65,6 +65,7 @@ def switch_on(task: Task, config: Config, kit: Kit, login: Login | None = None) 
     for directory in [
         task.run_dir / "gate",
         task.run_dir / "door",
+        toolchain.cache_dir(task),
         *(logins.shared_dir(config, a) for a in task.shared_logins),
     ]:
         directory.mkdir(parents=True, exist_ok=True)

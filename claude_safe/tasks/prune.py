@@ -12,10 +12,11 @@ from claude_safe.agents import store
 from claude_safe.errors import Error
 from claude_safe.sandbox import runtime as runtimes
 from claude_safe.sandbox.runtime import Runtime
-from claude_safe.tasks import remove, trash
+from claude_safe.tasks import remove, toolchain, trash
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.store import hold
+from claude_safe.text import megabytes
 
 
 class Stale(NamedTuple):
@@ -37,10 +38,17 @@ def find(ctx: Context, orphans: bool) -> Iterator[Stale]:
         yield from (_stale_task(ctx, task, "whose repo is gone") for task in ctx.store.tasks() if is_orphan(task))
     for runtime in runtimes_in_use(ctx):
         with suppress(Error):
-            sandboxes, images = runtime.sandboxes(), runtime.stale_images()
+            sandboxes, images = (
+                runtime.sandboxes(),
+                [one.tag for one in runtime.list_images(ctx.config) if one.is_stale],
+            )
             live = {directory.name for directory in ctx.store.root.glob("tasks/*")}  # read last: a task comes first
             yield from (Stale(f"sandbox {one}", partial(runtime.remove, one)) for one in sandboxes if one not in live)
             yield from (Stale(f"image {tag}", partial(runtime.remove_image, tag)) for tag in images)
+    in_use = {toolchain.cache_dir(task) for task in ctx.store.tasks() if task.running}
+    for cache in sorted(set(ctx.store.root.glob("caches/*")) - in_use):
+        if size := toolchain.size(cache):
+            yield Stale(f"the package caches {cache.name}, {megabytes(size)}", partial(free_cache, ctx, cache))
     if not any(task.running for task in ctx.store.tasks()):
         known = [agents.find(name, ctx.config) for name in agents.names(ctx.config)]
         current = tuple(f"{a.name}-{version}-" for a in known for version in store.history(ctx.config, a)[:2])
@@ -51,6 +59,12 @@ def find(ctx: Context, orphans: bool) -> Iterator[Stale]:
 def _stale_task(ctx: Context, task: Task, why: str) -> Stale:
     unmerged = (*task.unmerged, *(["files that may be the last copy"] if is_orphan(task) else []))
     return Stale(f"{task.name} of {task.checkout}, {why}", partial(delete, ctx, task), unmerged)
+
+
+def free_cache(ctx: Context, cache: Path) -> None:
+    if not trash.delete_tree(cache):  # sudo has written there
+        runtimes.choose(ctx.config, ctx.say).delete_files(cache, ctx.config.image)
+        cache.rmdir()
 
 
 def delete(ctx: Context, task: Task) -> None:

@@ -89,6 +89,7 @@ class Task(Struct, kw_only=True):
     problems: list[str] = []
     landings: list[Landing] = []
     snapshot: str = ""  # in place: the tree at the last launch
+    installs: str = ""  # in place: what it had installed when that was last saved
     launched: float = 0
     saved: list[str] = []  # in place: side refs that the user has not yet been told of
     removed: float = 0

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from claude_safe.errors import Error
 from claude_safe.system import uninterrupted
-from claude_safe.tasks import power, stop, trash, unmerged, work
+from claude_safe.tasks import power, stop, toolchain, trash, unmerged, work
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.store import hold
@@ -62,6 +62,8 @@ def remove(ctx: Context, task: Task, confirm: Callable[[Task, list[str]], None] 
             except BaseException:
                 power.switch_off(task, power.runtime_of(task))
                 raise
+        if task.kind == "in-place":
+            toolchain.keep_installs(task, power.runtime_of(task), ctx.config_for(task))
         with uninterrupted():
             task.phase, task.removed, task.unmerged = "removing", time.time(), found
             task.save()

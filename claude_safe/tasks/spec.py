@@ -13,7 +13,7 @@ from claude_safe.git import private
 from claude_safe.git.view import View
 from claude_safe.guest import layout
 from claude_safe.sandbox.spec import Base, Mount, Spec, User
-from claude_safe.tasks import openings, proxying
+from claude_safe.tasks import openings, proxying, toolchain
 from claude_safe.tasks.record import Task
 
 
@@ -24,6 +24,7 @@ def spec_for(task: Task, config: Config, base: Base, more: list[Mount]) -> Spec:
     tunnel = config.tunnel or base.in_vm
     mounts = [
         *base.mounts,
+        Mount(str(toolchain.cache_dir(task)), layout.CACHE, writable=True),
         *openings.mounts(task, config, base),
         Mount(str(inbox), layout.INBOX),
         Mount(str(inbox / "hosts"), "/etc/hosts"),
@@ -39,7 +40,7 @@ def spec_for(task: Task, config: Config, base: Base, more: list[Mount]) -> Spec:
     return Spec(
         id=task.id,
         image=base.image,
-        image_setting=config.image,
+        image_setting=config.image_identity,
         user=user,
         mounts=tuple(sorted(by_target.values(), key=lambda mount: Path(mount.target).parts)),
         tunnel=tunnel,
@@ -101,6 +102,7 @@ def environment(task: Task, config: Config, user: User) -> dict[str, str]:
     found = {
         **own,
         **proxying.environment(task),
+        **toolchain.environment(),
         **openings.environment(config),
         **openings.login(config).env,
         **task.env,

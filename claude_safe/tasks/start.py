@@ -11,7 +11,7 @@ from claude_safe.errors import Error
 from claude_safe.guest import layout
 from claude_safe.sandbox import terminal, tmux
 from claude_safe.system import meanwhile
-from claude_safe.tasks import agent, checkout, logins, openings, power, service, work
+from claude_safe.tasks import agent, checkout, logins, openings, power, service, toolchain, work
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.store import hold
@@ -131,12 +131,14 @@ def _catch_up_if_possible(task: Task) -> None:
         work.catch_up(task, task.door.with_patience(10).run)
 
 
-def aftermath(task: Task) -> Aftermath:
+def aftermath(ctx: Context, task: Task) -> Aftermath:
     if not task.in_place:
         return Aftermath([], [])
     with hold(task):
         if task.running:
             _catch_up_if_possible(task)
+        if task.kind == "in-place":
+            toolchain.keep_installs(task, power.runtime_of(task), ctx.config_for(task))
         result = Aftermath(checkout.changed_executables(task), task.saved)
         task.saved = []
         task.flag(commits_saved=False)

@@ -2,9 +2,10 @@
 
 from contextlib import ExitStack, suppress
 
+from claude_safe.config.schema import Config
 from claude_safe.errors import Error
 from claude_safe.system import meanwhile
-from claude_safe.tasks import power, work
+from claude_safe.tasks import power, toolchain, work
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.store import hold
 
@@ -19,7 +20,7 @@ def wind_down(task: Task) -> None:
         work.catch_up(task, door.run)
 
 
-def stop(task: Task) -> bool:
+def stop(task: Task, config: Config | None = None) -> bool:
     """Returns whether it was running."""
     with ExitStack() as stack:
         try:
@@ -32,4 +33,6 @@ def stop(task: Task) -> bool:
         with meanwhile(lambda: wind_down(task)):
             runtime = power.runtime_of(task)
         power.switch_off(task, runtime)
+        if config:
+            toolchain.keep_installs(task, runtime, config)
     return True

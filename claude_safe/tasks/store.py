@@ -28,7 +28,7 @@ class Store:
 
     def prepare(self) -> None:
         self.root.mkdir(parents=True, exist_ok=True)
-        for name in ("tasks", "trash", "run", "locks", "logins", "cache", "agents", "setups"):
+        for name in ("tasks", "trash", "run", "locks", "logins", "cache", "agents", "setups", "caches"):
             (self.root / name).mkdir(mode=0o700, exist_ok=True)
 
     def shelf_lock(self) -> AbstractContextManager[None]:

@@ -93,12 +93,12 @@ def purge(task: Task) -> None:
         view.unpin_all()
     directory = task.directory
     for child in directory.iterdir():
-        if child.is_dir() and not _delete_tree(child):
+        if child.is_dir() and not delete_tree(child):
             power.runtime_of(task).delete_files(child, task.image)
     shutil.rmtree(directory)
 
 
-def _delete_tree(top: Path) -> bool:
+def delete_tree(top: Path) -> bool:
     shutil.rmtree(top, ignore_errors=True)
     if top.exists():  # Go and others make directories read-only
         with suppress(OSError):

@@ -12,7 +12,7 @@ from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
 
 # By name, because data_dir may be a directory that holds other things too.
-OURS = ("tasks", "trash", "run", "locks", "agents", "setups", "logins", "cache", "images", "trust", "rules")
+OURS = ("tasks", "trash", "run", "locks", "agents", "setups", "logins", "cache", "caches", "images", "trust", "rules")
 OUR_FILES = ("service.log", "authority.pem")
 
 
@@ -46,8 +46,10 @@ def uninstall(ctx: Context, found: Inventory) -> None:
     for runtime in in_use:
         for sandbox in runtime.sandboxes():
             runtime.remove(sandbox)
-        for tag in runtime.stale_images(all_of_ours=True):
-            runtime.remove_image(tag)
+        for image in runtime.list_images(ctx.config):
+            runtime.remove_image(image.tag)
+    for cache in ctx.store.root.glob("caches/*"):
+        prune.free_cache(ctx, cache)
     for name in vault.stored():
         vault.remove(name)
     for path in [*found.paths, *(ctx.store.root / name for name in OURS + OUR_FILES)]:

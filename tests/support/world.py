@@ -147,14 +147,14 @@ class World:
     def tasks(self, *args, **options):
         return {task["name"]: task for task in json.loads(self.cli("ls", "--json", *args, **options).stdout)}
 
-    def await_state(self, state, name="task"):
+    def await_state(self, state, name="task", seconds=20):
         def screens():
             return [terminal.text for terminal in self.terminals[-1:]]
 
         def shown():
             return "\n".join([self.tasks()[name]["state"], *screens()])
 
-        eventually(lambda: screens() is not None and self.tasks()[name]["state"] == state, show=shown)
+        eventually(lambda: screens() is not None and self.tasks()[name]["state"] == state, seconds, shown)
 
     def docker(self, *args):
         return self.run(["podman" if self.runtime == "podman" else "docker", *args], cwd=self.root).stdout.strip()
