@@ -155,6 +155,7 @@ def test_a_guest_that_answers_without_end_is_cut_off(world):
     world.cli("rm", "task", "--force")
 
 
+@pytest.mark.on("bubblewrap")
 def test_no_report_passes_on_an_escape_sequence(world):
     world.configure("check = 'cat ./*; false'")
     world.new()

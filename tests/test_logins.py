@@ -42,6 +42,7 @@ def test_a_stored_key_is_private_and_can_be_forgotten(world):
     assert KEY not in world.terminal("auth", "login", "pi").see("API_KEY:").type(f"{KEY}\r").see("only you").text
 
 
+@pytest.mark.on("bubblewrap")
 def test_a_keyring_is_used_where_there_is_one(world):
     world.env["PYTHON_KEYRING_BACKEND"] = "keyrings.alt.file.PlaintextKeyring"
     assert "your keyring" in world.cli("auth", "add", "claude", stdin=KEY).stdout

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.xdist_group("images")  # it frees images that no container has yet
+
 
 @pytest.mark.on("docker", "bubblewrap")
 def test_prune_frees_the_trash_and_asks_about_unmerged_work(world):

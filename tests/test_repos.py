@@ -120,6 +120,7 @@ def nested(world):
 
 @pytest.mark.usefixtures("nested")
 class TestSubmodules:
+    @pytest.mark.xdist_group("images")  # it frees images that no container has yet
     def test_work_in_them_lands_and_outlives_the_task(self, world):
         before = world.sh("cat .git/modules/libs/lib/config")
         path = world.new()

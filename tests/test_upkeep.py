@@ -88,6 +88,7 @@ def test_completion_in_a_real_shell(world, shell):
 
 
 @pytest.mark.on("docker", "bubblewrap")
+@pytest.mark.xdist_group("images")  # it frees images that no container has yet
 def test_uninstall_removes_all_that_we_made_and_asks_about_unmerged_work(world):
     world.sh("echo 'alias x=y' >~/.bashrc")
     state = "git for-each-ref; cat .git/config ~/.bashrc; ls .git; find ~ -name '*claude-safe*'"

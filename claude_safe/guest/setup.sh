@@ -30,7 +30,7 @@ npm_install() {
 pip_install() {
     if has uv; then
         run uv venv --quiet --allow-existing
-        run uv pip install --requirements requirements.txt
+        run uv pip install --python .venv --requirements requirements.txt
     else
         run python3 -m venv .venv
         run .venv/bin/pip install --requirement requirements.txt

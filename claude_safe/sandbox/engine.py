@@ -223,7 +223,7 @@ class Engine:
                 is_save = tag.startswith(images.SAVED) and image["Labels"].get("claude-safe.saved") == str(self.data)
                 if is_save or tag.startswith("claude-safe:"):
                     is_current = image["Id"] == saved if saved else tag in plain
-                    is_stale = not (is_save or tag in plain or image["Id"] in used)
+                    is_stale = not (is_save or tag in (*plain, self.preview(Config()).image) or image["Id"] in used)
                     found.append(Image(tag, image["Size"], image["Created"], is_current, is_stale))
         return found
 
