@@ -39,10 +39,11 @@ def projects(machine, rounds, peer):
         row = f"A later task's first passing test, {kind}"
         for number in range(min(rounds, 4)):
             with machine.timing(row, "ours"):
-                machine.sh(f"claude-safe new t -d -a shell '{RUN[kind]} && touch ~/passed || touch ~/failed'", env=env)
+                machine.sh(f"claude-safe new t -d -a shell '{RUN[kind]} && touch ~/passed'", env=env)
                 home = next(machine.home.glob(f".local/share/claude-safe/tasks/{kind}-*/home"))
+                deadline = time.monotonic() + 40
                 while not (home / "passed").exists():
-                    assert not (home / "failed").exists(), "the project's test failed"
+                    assert time.monotonic() < deadline, (home / ".claude-safe/setup.log").read_text()
                     time.sleep(0.01)
             disk = machine.sh(f"du -sm {home.parent}").split()[0]
             machine.sh("claude-safe rm t --force", env=env)
