@@ -178,6 +178,7 @@ class TestBubblewrap:
         script = f"import ctypes; c = ctypes.CDLL(None); print(c.syscall({keyctl}, 0, -3, 1), c.socket(40, 1, 0))"
         assert world.inside(f"python3 -c '{script}'; ls /etc/shadow /etc/ssh /etc/ssl/private || true") == "-1 -1"
         world.inside("! touch /usr/x && ! test -w /proc/sys/kernel/core_pattern")
+        world.inside("! unshare -rmpf --mount-proc test -w /proc/sys/kernel/core_pattern")
 
     def test_a_missing_package_is_named_with_its_line(self, world):
         message = world.refused("new", "task", env=only_programs(world, "git", "apt-get"))

@@ -98,6 +98,8 @@ class Bubblewrap:
 
     def _command(self, mounts: tuple[Mount, ...]) -> list[str]:
         argv = [shutil.which("bwrap") or "bwrap", *ISOLATION, "--proc", "/proc", "--dev", "/dev", "--chdir", "/"]
+        if os.getuid() == 0:  # root owns the kernel's settings, and needs no capability to write them
+            argv += ["--remount-ro", "/proc"]
         for path in [*map(Path, SYSTEM), *(path for pattern in ETC for path in Path("/etc").glob(pattern))]:
             argv += ["--ro-bind-try", str(path), str(path)]
         under_system = [self.data] if any(map(self.data.is_relative_to, SYSTEM)) else []
