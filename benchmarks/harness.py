@@ -69,15 +69,23 @@ class Machine:
         with self.timing(row, column):
             self.sh(script, **options)
 
-    def time_to_screen(self, row: str, column: str, script: str, env: dict | None = None):
-        """From Enter until the stand-in agent's first words are on a pty."""
+    def spawn(self, script: str, env: dict | None = None):
+        child = pexpect.spawn("sh", ["-ec", script], cwd=self.cwd, env=self.env | (env or {}), timeout=120)
+        child.delayafterread = None
+        return child
+
+    def time_to_text(self, row: str, column: str, script: str, text: str, env: dict | None = None, keys="\x11"):
+        """From Enter until the text is on a pty. The keys then end the program."""
         with self.timing(row, column):
-            child = pexpect.spawn("sh", ["-ec", script], cwd=self.cwd, env=self.env | (env or {}), timeout=120)
-            child.delayafterread = None
-            child.expect_exact(READY)
-        child.send("\x02d")
+            child = self.spawn(script, env)
+            child.expect_exact(text)
+        child.send(keys)
         child.expect(pexpect.EOF)
         child.close()
+
+    def time_to_screen(self, row: str, column: str, script: str, env: dict | None = None):
+        """Until the stand-in agent's first words."""
+        self.time_to_text(row, column, script, READY, env, keys="\x02d")
 
     def report(self):
         """Medians, as a Markdown table. Each row's first run warms the caches and is dropped."""

@@ -10,9 +10,10 @@ from harness import IMAGE, Machine
 from launch import cold_start, lifecycle, many_tasks, runtimes, upkeep
 from projects import projects
 from repos import large_commit, large_repo, small_repo
+from supervision import supervision
 
 ALL = (lifecycle, cold_start, many_tasks, runtimes, upkeep, small_repo, large_repo, large_commit)
-ALL += (first_request, many_skills, gateway, fifty_tasks, projects)
+ALL += (first_request, many_skills, gateway, fifty_tasks, projects, supervision)
 SUITES = {suite.__name__: suite for suite in ALL}
 
 

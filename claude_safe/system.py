@@ -52,6 +52,15 @@ def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:
         draft.unlink(missing_ok=True)
 
 
+def stamp(path: Path | str) -> tuple[int, int] | None:
+    """It changes when the file does, or when a directory's entries do."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_mtime_ns
+
+
 def write_files(directory: Path, files: Mapping[str, str]) -> None:
     for name, text in files.items():
         (directory / name).parent.mkdir(parents=True, exist_ok=True)

@@ -5,6 +5,9 @@ import time
 
 # Controls, and the marks that reverse or hide text.
 UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u200b-\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+STATE_COLOURS = {"working": "green", "waiting": "yellow", "idle": "cyan", "exited": "red"}
+VERDICT_COLOURS = {"denied": "red", "failed": "yellow"}
+PATCH_COLOURS = {"+": "green", "-": "red", "@": "cyan", "d": "bright_white", "!": "yellow"}  # by a line's first letter
 
 
 def printable(text: str) -> str:

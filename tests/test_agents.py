@@ -111,11 +111,32 @@ def test_in_place_it_waits_for_permission(world, agent, api):
     eventually(
         lambda: terminal.text and world.tasks().get(".", {}).get("state") == "waiting", 60, lambda: terminal.text
     )
-    assert (world.repo / "a.txt").exists()
-    time.sleep(1)
-    terminal.type("\r").see(DONE)
-    world.await_state("idle", ".")
+    assert world.tasks()["."]["question"] == ("Sure?" if agent == "pi" else "Allow rm -rf a.txt?")
+    refusal = world.cli("send", ".", "no, do not", code=None).stderr
+    assert agent == "claude" or "showing a menu" in refusal  # Claude Code queues it
+    time.sleep(3)
+    assert world.tasks()["."]["state"] == "waiting" and (world.repo / "a.txt").exists()
+    world.cli("send", ".", *(["--key", "Enter"] if agent == "pi" else ["1"]))
+    assert world.cli("wait", ".").stdout == ".: idle\n"
+    terminal.see(DONE)
     assert not (world.repo / "a.txt").exists()
+
+
+def test_a_script_takes_turns_with_it(world, agent, api):
+    world.new()
+    for number in range(2):
+        message = f'turn {number}: "it\'s" $HOME; Enter\nC-c\nRUN: sleep 1; touch turn{number}'
+        world.cli("send", "task", message)
+        world.cli("wait", "task", "--timeout", "60")
+        assert (world.path("task") / f"turn{number}").exists(), world.cli("peek", "task").stdout
+        assert heard(api, message)
+    assert DONE in world.cli("peek", "task").stdout
+    world.cli("send", "task", "RUN: sleep 2; touch early")
+    eventually(lambda: heard(api, "touch early"))
+    world.cli("send", "task", "and this too")
+    world.cli("wait", "task", "--timeout", "60")
+    assert "and this too" in json.dumps(api.turns()[-1].body)
+    world.terminal("dash").see("tokens")
 
 
 def test_headless_with_a_model_and_the_users_rules_and_skills(world, agent, api):

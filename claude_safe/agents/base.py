@@ -46,6 +46,15 @@ class Login(NamedTuple):
         return bool(self.exposed or self.shared)
 
 
+class Ledger(NamedTuple):
+    """Where an agent records its tokens: in files of JSON lines. Paths into a line have dots."""
+
+    files: str = ""
+    counts: str = ""
+    names: tuple[str, ...] = ()  # of the counts that add up
+    key: str = ""  # of the lines in one file that share it, the last holds
+
+
 class Run(NamedTuple):
     """How the agent is to run in one task."""
 
@@ -67,6 +76,7 @@ class Agent(Protocol):
     system_dir: str = ""  # where it wants its inbox files, if not in the inbox
     # What the last of these in its own report means. Hooks miss Esc and errors.
     markers: Mapping[str, str] = {}
+    ledger: Ledger = Ledger()
     follows_updates: bool = True
 
     def __init__(self, name: str, settings: AgentSettings) -> None:
@@ -115,8 +125,14 @@ def inbox(agent: Agent) -> str:
     return f"{layout.INBOX}/agents/{agent.name}/files"
 
 
-def set_state(state: str) -> str:
-    return f'echo {state} >"${{CLAUDE_SAFE_STATE:-/dev/null}}"'
+def set_state(state: str, detail: str = "") -> str:
+    """`detail` names a shell variable: a hook's event, or an exit status. See guest/status.py."""
+    return f"""printf '%s\\n' "{state}{detail and f" ${detail}"}" >"${{CLAUDE_SAFE_STATE:-/dev/null}}\""""
+
+
+def end_state(states: str, following: str) -> str:
+    """Only from one of these states, which have | between them."""
+    return f'! grep -qsE "^({states})" "$CLAUDE_SAFE_STATE" || {set_state(following)}'
 
 
 def set_report(path: str) -> str:
@@ -127,6 +143,11 @@ def set_report(path: str) -> str:
 def field(name: str) -> str:
     """Shell code for a plain string in a hook's JSON, which is in $event."""
     return rf"""$(printf %s "$event" | sed -n 's/.*"{name}": *"\([^"]*\)".*/\1/p')"""
+
+
+def choice(sign: str, then: str, otherwise: str) -> str:
+    """Shell code that goes by whether $event holds the sign."""
+    return f"case $event in *{shlex.quote(sign)}*) {then};; *) {otherwise};; esac"
 
 
 def command_hooks(scripts: Mapping[str, str]) -> dict[str, object]:
@@ -148,11 +169,11 @@ def launcher(run: Run, plain: Sequence[str] | str, first: str, resume: str, exis
     command = plain if isinstance(plain, str) else shlex.join(plain)
     # The dot keeps the prompt's last newlines.
     start = (
-        f"prompt=$(cat {PROMPT}; echo .); {command} {first}" if run.prompt_size else f"{set_state('idle')}; {command}"
+        f"prompt=$(cat {PROMPT}; echo .); {command} {first}" if run.prompt_size else f"{set_state('opened')}; {command}"
     )
     return f"""\
 session=$(cat {SESSION} 2>/dev/null)
 if [ -n "$session" ] && {exists}
-then {set_state("idle")}; {command} {resume}
+then {set_state("opened")}; {command} {resume}
 else {start}
 fi"""

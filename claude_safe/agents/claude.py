@@ -8,7 +8,19 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from claude_safe.agents import base, claude_cloud, download
-from claude_safe.agents.base import PLACEHOLDER, PROMPT, SESSION, Agent, Login, Run, Secret, field, set_state
+from claude_safe.agents.base import (
+    PLACEHOLDER,
+    PROMPT,
+    SESSION,
+    Agent,
+    Ledger,
+    Login,
+    Run,
+    Secret,
+    choice,
+    field,
+    set_state,
+)
 from claude_safe.agents.setup import Setup
 from claude_safe.guest import layout
 
@@ -27,13 +39,14 @@ SHOWN = ("skills", "commands", "agents", "rules", "output-styles", "plugins", "h
 DROPPED = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "forceLoginMethod", "forceLoginOrgUUID", "sandbox")
 OURS = ("ANTHROPIC_", "AWS_", "CLAUDE_CODE_USE_", "CLAUDE_CODE_SKIP_", "HTTP_", "HTTPS_", "NO_PROXY", "NODE_EXTRA_CA")
 ACCEPTED = ("hasTrustDialogAccepted", "hasClaudeMdExternalIncludesApproved", "hasClaudeMdExternalIncludesWarningShown")
+TOKENS = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 HOOKS = {
     # `/clear` starts a new session, so note the current one at each prompt.
     "UserPromptSubmit": f"{set_state('working')}; echo {field('session_id')} >{SESSION}",
-    "PermissionRequest": set_state("waiting"),
+    "PermissionRequest": set_state("waiting", "event"),
     "PostToolUse": set_state("working"),
-    "Stop": f"""case $event in *'"background_tasks":[{{'*) {set_state("background")};; *) {set_state("idle")};; esac""",
-    "StopFailure": f"case $event in *authentication_failed*) {set_state('needs-auth')};; *) {set_state('idle')};; esac",
+    "Stop": choice('"background_tasks":[{', set_state("background"), set_state("idle", "event")),
+    "StopFailure": choice("authentication_failed", set_state("needs-auth"), set_state("turn-failed")),
 }
 
 
@@ -48,6 +61,7 @@ class Claude(Agent):
     login_hint = "Export ANTHROPIC_API_KEY, or for a subscription run `claude-safe auth login claude`."
     sign_in = ("claude", "auth", "login")
     markers = {'"status":"busy"': "working", '"status":"waiting"': "waiting", '"status":"idle"': "idle"}
+    ledger = Ledger("~/.claude/projects/**/*.jsonl", "message.usage", TOKENS, "message.id")
 
     def login(self, keys: Mapping[str, str], shared: Path) -> Login | None:
         settings = Setup(self.name).table(_directory() / "settings.json").get("env") or {}

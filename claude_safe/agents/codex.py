@@ -6,7 +6,19 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from claude_safe.agents import base, codex_login, download
-from claude_safe.agents.base import PLACEHOLDER, SESSION, Agent, Login, Run, Secret, field, set_state
+from claude_safe.agents.base import (
+    PLACEHOLDER,
+    SESSION,
+    Agent,
+    Ledger,
+    Login,
+    Run,
+    Secret,
+    choice,
+    end_state,
+    field,
+    set_state,
+)
 from claude_safe.agents.setup import Setup
 from claude_safe.guest import layout
 
@@ -17,10 +29,10 @@ DROPPED_TOO = ("openai_base_url", "forced_login_method", "cli_auth_credentials_s
 HOOKS = {
     "UserPromptSubmit": f"{set_state('working')}; echo {field('session_id')} >{SESSION}; "
     + base.set_report(f'"{field("transcript_path")}"'),
-    "PermissionRequest": set_state("waiting"),
-    "PreToolUse": f"case $event in *request_user_input*) {set_state('waiting')};; *) {set_state('working')};; esac",
-    "PostToolUse": set_state("working"),
-    "Stop": set_state("idle"),
+    "PermissionRequest": set_state("waiting", "event"),
+    "PreToolUse": choice("request_user_input", set_state("waiting", "event"), set_state("working")),
+    "PostToolUse": end_state("waiting", "working"),  # a command may outlast its turn
+    "Stop": set_state("idle", "event"),
 }
 
 
@@ -35,6 +47,7 @@ class Codex(Agent):
     login_hint = "Export OPENAI_API_KEY, or for a subscription run `codex login` on the host."
     system_dir = "/etc/codex"  # hooks from there need no review
     markers = {'"type":"task_started"': "", '"type":"task_complete"': "idle", '"type":"turn_aborted"': "idle"}
+    ledger = Ledger("~/.codex/sessions/**/*.jsonl", "payload.info.total_token_usage", ("total_tokens",))
 
     def login(self, keys: Mapping[str, str], shared: Path) -> Login | None:
         file, read = _directory() / "auth.json", Setup(self.name).table

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from claude_safe.agents import base, download
-from claude_safe.agents.base import PLACEHOLDER, SESSION, Agent, Login, Run, Secret, field, set_state
+from claude_safe.agents.base import PLACEHOLDER, SESSION, Agent, Ledger, Login, Run, Secret, field, set_state
 from claude_safe.agents.setup import Setup
 from claude_safe.config import vault
 
@@ -50,6 +50,7 @@ class Copilot(Agent):
         '{"type":"abort"': "idle",
         '{"type":"session.error"': "idle",
     }
+    ledger = Ledger("~/.copilot/session-state/*/events.jsonl", "data.usage", ("inputTokens", "outputTokens"), "id")
 
     def login(self, keys: Mapping[str, str], shared: Path) -> Login | None:
         if upstream := keys.get(f"{PROVIDER}BASE_URL"):

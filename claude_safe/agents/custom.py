@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from claude_safe.agents.base import PROMPT, SESSION, Agent, Login, Run, launcher, prompt_argument, swapped
+from claude_safe.agents.base import PROMPT, SESSION, Agent, Login, Run, launcher, prompt_argument, set_state, swapped
 from claude_safe.config.schema import AgentSettings
 from claude_safe.errors import Error
 from claude_safe.system import digest
@@ -34,5 +34,7 @@ class Custom(Agent):
 
     def script(self, run: Run) -> str:
         first = self.settings.prompt.replace("{prompt}", prompt_argument(run)).replace("{file}", PROMPT)
-        command = f"echo ran >{SESSION}; {self.settings.command} {shlex.join(run.args)}"
+        # It need not report its state, so silence is no sign of a dialog.
+        state = set_state("working") if run.prompt_size else ":"
+        command = f"echo ran >{SESSION}; {state}; {self.settings.command} {shlex.join(run.args)}"
         return launcher(run, command, first, self.settings.resume)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from claude_safe.agents import base, download, pi_assets
-from claude_safe.agents.base import PLACEHOLDER, Agent, Login, Run, Secret
+from claude_safe.agents.base import PLACEHOLDER, Agent, Ledger, Login, Run, Secret
 from claude_safe.agents.setup import Setup
 from claude_safe.guest import layout
 
@@ -28,7 +28,7 @@ EXTENSION = """\
 import { writeFileSync } from "node:fs";
 
 const note = (file, text = "") => file && writeFileSync(file, `${text}\\n`);
-const STATES = { agent_start: "working", agent_settled: "idle", ui_prompt_start: "waiting" };
+const STATES = { agent_start: "working", agent_settled: "idle" };
 
 export default function (pi) {
   const report = (state) => note(process.env.CLAUDE_SAFE_STATE, state);
@@ -36,6 +36,7 @@ export default function (pi) {
     pi.registerProvider(provider, { baseUrl });
   }
   for (const [event, state] of Object.entries(STATES)) pi.on(event, () => report(state));
+  pi.on("ui_prompt_start", (event) => report(`waiting ${JSON.stringify(event)}`));
   pi.on("ui_prompt_end", (_, context) => report(context.isIdle() ? "idle" : "working"));
   pi.on("turn_end", (_, { sessionManager }) => note(process.env.CLAUDE_SAFE_SESSION, sessionManager.getSessionFile()));
 }
@@ -62,6 +63,7 @@ class Pi(Agent):
     version = "1.11.0"
     key_variable = "ANTHROPIC_API_KEY"
     login_hint = "Export a provider's key, such as ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY."
+    ledger = Ledger("~/.pi/agent/sessions/**/*.jsonl", "message.usage", ("totalTokens",), "id")
 
     def _providers(self, keys: Mapping[str, str]) -> Iterator[tuple[str, Secret]]:
         read = Setup(self.name).table

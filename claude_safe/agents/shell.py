@@ -4,7 +4,13 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from claude_safe.agents.base import PROMPT, SESSION, Agent, Login, Run, set_state
+from claude_safe.agents.base import PROMPT, SESSION, Agent, Login, Run, end_state, set_state
+
+# In bash, each command is a turn.
+HOOKS = {
+    "PS0": f"$({set_state('working')})".replace("\\", "\\\\"),
+    "PROMPT_COMMAND": end_state("working|waiting", "idle"),
+}
 
 
 class Shell(Agent):
@@ -12,5 +18,7 @@ class Shell(Agent):
         return Login("none needed")
 
     def script(self, run: Run) -> str:
-        once = f'[ -s {SESSION} ] || {{ echo ran >{SESSION}; "$SHELL" -l {PROMPT}; }}\n' if run.prompt_size else ""
-        return f'{once}{set_state("idle")}\n"$SHELL" -l {shlex.join(run.args)}'
+        first = f'echo ran >{SESSION}; {set_state("working")}; "$SHELL" -l {PROMPT}; {set_state("idle")}'
+        start = f"if [ -s {SESSION} ] || [ {run.prompt_size} = 0 ]; then {set_state('opened')}; else {first}; fi"
+        hooks = " ".join(f"{name}={shlex.quote(code)}" for name, code in HOOKS.items())
+        return f'{start}\n{hooks} "$SHELL" -l {shlex.join(run.args)}'

@@ -11,16 +11,20 @@ from claude_safe.cli.common import TYPER
 
 # Each command's module and function. Only the one that runs is loaded.
 COMMANDS = {
-    "new": "launch:new",
+    "new": "new:new",
     "start": "launch:start",
     "attach": "launch:attach",
     "stop": "remove:stop",
     "rm": "remove:rm",
     "restore": "remove:restore",
     "ls": "look:ls",
+    "dash": "look:dash",
+    "peek": "look:peek",
     "path": "look:path",
     "shell": "drive:shell",
     "exec": "drive:execute",
+    "send": "converse:send",
+    "wait": "converse:wait",
     "port": "net:port",
     "net": "net:net",
     "diff": "review:diff",

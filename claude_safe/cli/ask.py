@@ -42,12 +42,18 @@ def which_task(ctx: "Context", name: str | None) -> "Task":
         raise Error("No task was named.", f"Give its NAME: {', '.join(task.name for task in tasks[:8])}.")
     import questionary
 
-    from claude_safe.tasks.listing import rows
+    from claude_safe.tasks.listing import statuses
 
-    labels = [f"{row.name}  ({row.state}{'' if ctx.repo else ', ' + row.checkout})" for row in rows(ctx, tasks)]
+    labels = [f"{row.name}  ({row.state}{'' if ctx.repo else ', ' + row.checkout})" for row in statuses(ctx, tasks)]
     choices = [questionary.Choice(printable(label), task) for label, task in zip(labels, tasks, strict=True)]
     picked: Task = questionary.select("Which task?", choices).unsafe_ask()
     return picked
+
+
+def which_tasks(ctx: "Context", names: list[str] | None) -> list["Task"]:
+    """All are looked up first, so that a mistyped name changes nothing."""
+    tasks = [ctx.find(name) for name in names] if names else [which_task(ctx, None)]
+    return list({task.id: task for task in tasks}.values())
 
 
 def which_agent(ctx: "Context") -> str:

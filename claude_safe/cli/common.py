@@ -1,6 +1,8 @@
 """What several commands share."""
 
+import os
 import shlex
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -40,6 +42,18 @@ def for_each(tasks: list["Task"], act: Callable[["Task"], str]) -> None:
             output.error(error)
             failed = True
     raise typer.Exit(failed)
+
+
+def read_text(source: str, most: int) -> str:
+    """A file of the user's, or with - stdin. One that is too long is cut to `most`, for the caller to refuse."""
+    if source != "-" and not os.path.exists(source):
+        raise Error(f"There is no file {source}.", "Check the path.")
+    with sys.stdin.buffer if source == "-" else open(source, "rb") as file:
+        content = file.read(most)
+    try:
+        return content.decode("utf-8-sig").replace("\r\n", "\n") if len(content) < most else "x" * most
+    except UnicodeDecodeError:
+        raise Error(f"{'stdin' if source == '-' else source} is not UTF-8 text.", "Save it as UTF-8.") from None
 
 
 def _task_names(incomplete: str) -> list[str]:

@@ -63,6 +63,7 @@ def sync(
     name: Name = None,
     everything: Annotated[bool, typer.Option("--all", help="Every task of this repo.")] = False,
     rebase: Annotated[bool, typer.Option("--rebase", help="Rebase the task, with no merge commit.")] = False,
+    resolve: Annotated[bool, typer.Option("--resolve", help="Have the agent resolve conflicts, and wait.")] = False,
     into: Into = None,
 ) -> None:
     """Bring the current branch into a task.
@@ -71,7 +72,7 @@ def sync(
 
     \b
     Example:
-      claude-safe sync fix-auth
+      claude-safe sync fix-auth --resolve
     """
     from claude_safe.tasks.sync import sync
 
@@ -80,11 +81,13 @@ def sync(
     ctx = context()
 
     def sync_one(task: "Task") -> str:
-        result = sync(ctx, task, into, rebase)
+        if resolve:
+            from claude_safe.tasks.resolve import sync_and_resolve
+        result = (sync_and_resolve if resolve else sync)(ctx, task, into, rebase)
         if result.conflicts:
-            remedy = f"Ask the agent to resolve them, or do so in `claude-safe shell {task.name}`."
+            remedy = f"Have the agent resolve them with --resolve, or do so in `claude-safe shell {task.name}`."
             raise Error(f"Syncing with {result.target} left conflicts in {task.label}:", remedy, result.conflicts)
-        return f"{'Synced' if result.changed else 'Already in sync:'} {task.label} with {result.target}."
+        return result.sentence(task)
 
     for_each(
         [task for task in ctx.tasks() if not task.in_place] if everything else [ask.which_task(ctx, name)], sync_one

@@ -1,8 +1,5 @@
 """Commands that start agents."""
 
-import os
-import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,7 +7,6 @@ import typer
 from claude_safe import __version__
 from claude_safe.cli import ask, output
 from claude_safe.cli.common import AgentName, Dangerous, Detach, DryRun, Model, Name, after_dashes, context
-from claude_safe.errors import Error
 
 if TYPE_CHECKING:
     from claude_safe.tasks.context import Context
@@ -45,7 +41,7 @@ def in_place(
     if click.invoked_subcommand:
         if agent or model or raw or dangerous or detach or dry_run:
             click.fail(f"Options go after '{click.invoked_subcommand}'. --raw takes no command.")
-        if after_dashes(click) and click.invoked_subcommand not in ("new", "start", "exec", "diff", "shims"):
+        if after_dashes(click) and click.invoked_subcommand not in ("new", "start", "exec", "send", "diff", "shims"):
             click.fail(f"'{click.invoked_subcommand}' takes nothing after '--'.")
         return
     from claude_safe.tasks import launch
@@ -54,17 +50,17 @@ def in_place(
     ctx = context(settled=not dry_run)
     task = None if raw else launch.existing(ctx)
     options = Options(
-        agent or (task.agent if task else ask.which_agent(ctx)), _arguments(click, model), dangerous=dangerous
+        agent or (task.agent if task else ask.which_agent(ctx)), agent_arguments(click, model), dangerous=dangerous
     )
     if dry_run:
-        _preview(ctx, task or plan_in_place(ctx, options, raw).task)
+        show_preview(ctx, task or plan_in_place(ctx, options, raw).task)
     elif raw:
         _run_raw(ctx, plan_in_place(ctx, options, raw))
     else:
-        _join(ctx, launch.in_place(ctx, task, options), detach)
+        join(ctx, launch.in_place(ctx, task, options), detach)
 
 
-def _arguments(click: typer.Context, model: str | None) -> tuple[str, ...]:
+def agent_arguments(click: typer.Context, model: str | None) -> tuple[str, ...]:
     return (*(("--model", model) if model else ()), *after_dashes(click))
 
 
@@ -77,51 +73,7 @@ def _run_raw(ctx: "Context", plan: "Plan") -> None:
     raise typer.Exit(code)
 
 
-def new(
-    click: typer.Context,
-    name: Annotated[str, typer.Argument(help="The task's name, and its branch.")],
-    prompt: Annotated[str, typer.Argument(help="What the agent should do.", show_default=False)] = "",
-    agent: AgentName = None,
-    model: Model = None,
-    start_at: Annotated[str | None, typer.Option("--from", metavar="REF", help="Start here, not at HEAD.")] = None,
-    request: Annotated[int | None, typer.Option("--pr", metavar="N", min=1, help="Start at a pull request.")] = None,
-    adopt: Annotated[bool, typer.Option("--adopt", help="Work on the existing branch NAME.")] = False,
-    dangerous: Dangerous = False,
-    prompt_file: Annotated[str | None, typer.Option(metavar="FILE", help="Read the prompt; - is stdin.")] = None,
-    detach: Detach = False,
-    dry_run: DryRun = False,
-) -> None:
-    """Start an agent on a new branch, in its own sandbox.
-
-    It runs without permission prompts, because the sandbox is the boundary. Words after `--` go to the agent.
-
-    \b
-    Examples:
-      claude-safe new fix-auth "fix the JWT refresh race"
-      claude-safe new docs -d --prompt-file plan.md -- --model opus
-    """
-    from claude_safe.tasks import create
-    from claude_safe.tasks.plan import MAX_PROMPT, Options, Origin, plan_worktree
-
-    if [start_at is not None, request is not None, adopt].count(True) > 1:
-        click.fail("Give only one of --from, --pr and --adopt.")
-    if prompt and prompt_file:
-        click.fail("Give a prompt or --prompt-file, not both.")
-    ctx = context(settled=not dry_run)
-    text = _read_prompt(prompt_file, MAX_PROMPT + 1) if prompt_file else os.fsencode(prompt)
-    plan = plan_worktree(
-        ctx,
-        name,
-        Origin(start_at, request, adopt),
-        Options(agent or ask.which_agent(ctx), _arguments(click, model), text, dangerous),
-    )
-    if dry_run:
-        _preview(ctx, plan.task)
-    else:
-        _join(ctx, create.create(ctx, plan), detach)
-
-
-def _preview(ctx: "Context", task: "Task") -> None:
+def show_preview(ctx: "Context", task: "Task") -> None:
     from claude_safe.tasks.preview import preview
 
     found = preview(ctx, task)
@@ -134,20 +86,6 @@ def _preview(ctx: "Context", task: "Task") -> None:
     output.line("environment:")
     for name, value in found.env.items():
         output.line(f"  {name}={value}")
-
-
-def _read_prompt(source: str, most: int) -> bytes:
-    if source != "-" and not os.path.exists(source):
-        raise Error(f"There is no file {source}.", "Check the path after --prompt-file.")
-    with sys.stdin.buffer if source == "-" else Path(source).open("rb") as file:
-        content = file.read(most)
-    try:
-        text = content.decode("utf-8-sig") if len(content) < most else "x" * most
-    except UnicodeDecodeError:
-        raise Error(f"{source} is not UTF-8 text.", "Save it as UTF-8.") from None
-    if not text.strip():
-        raise Error(f"The prompt in {source} is empty.", "Write one, or leave out --prompt-file.")
-    return text.replace("\r\n", "\n").encode()
 
 
 def start(
@@ -172,12 +110,12 @@ def start(
     ctx = context(settled=not dry_run)
     task = ask.which_task(ctx, name)
     if dry_run:
-        _preview(ctx, task)
+        show_preview(ctx, task)
         return
     start.add_agent(ctx, task, agent, after_dashes(click), dangerous) if agent else start.start(
         ctx, task, (), dangerous
     )
-    _join(ctx, task, detach)
+    join(ctx, task, detach)
 
 
 def attach(click: typer.Context, name: Name = None) -> None:
@@ -190,7 +128,7 @@ def attach(click: typer.Context, name: Name = None) -> None:
     start(click, name)
 
 
-def _join(ctx: "Context", task: "Task", detach: bool) -> None:
+def join(ctx: "Context", task: "Task", detach: bool) -> None:
     from claude_safe.tasks import start
 
     again = "claude-safe" if task.in_place else f"claude-safe start {task.name}"
@@ -205,12 +143,5 @@ def _join(ctx: "Context", task: "Task", detach: bool) -> None:
 def _report_aftermath(ctx: "Context", task: "Task") -> None:
     from claude_safe.tasks import start
 
-    executables, saved = start.aftermath(ctx, task)
-    if executables:
-        output.note("These files changed, and your machine may run them. Look before it does:", executables, "yellow")
-    if saved:
-        output.note(
-            f"Some commits could not go on your branch. Take them with: git merge {saved[-1]}",
-            saved[:-1],
-            "yellow",
-        )
+    for heading, details in start.aftermath(ctx, task).warnings():
+        output.note(heading, details, "yellow")

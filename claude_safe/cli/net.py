@@ -1,5 +1,6 @@
 """Commands for a task's network."""
 
+import gc
 import json as jsonlib
 import time
 from typing import TYPE_CHECKING, Annotated
@@ -9,6 +10,7 @@ import typer
 from claude_safe.cli import ask, output
 from claude_safe.cli.common import TYPER, Json, Name, Yes, context
 from claude_safe.errors import Error
+from claude_safe.text import VERDICT_COLOURS
 
 if TYPE_CHECKING:
     from claude_safe.tasks.context import Context
@@ -20,7 +22,6 @@ Hosts = Annotated[
 ]
 ForTask = Annotated[str | None, typer.Option("--task", metavar="NAME", help="For one task, not this repo.")]
 Everywhere = Annotated[bool, typer.Option("--everywhere", help="For every repo.")]
-COLOURS = {"denied": "red", "failed": "yellow"}
 
 
 @net.callback()
@@ -54,6 +55,7 @@ def log(
 
     ctx, readers = context(settled=False), dict[str, traffic.Reader]()
     chosen = ctx.find(name) if name else None
+    gc.enable()
     while True:
         tasks = [chosen] if chosen else ctx.tasks()
         fresh = [entry for task in tasks for entry in readers.setdefault(task.id, traffic.Reader(task)).more()]
@@ -72,7 +74,7 @@ def _show(entry: "Entry") -> None:
     size = f"  sent {entry.sent:,}, received {entry.received:,}" * (entry.verdict in ("allowed", "keyed"))
     output.line(
         f"{when}  {entry.task}  ",
-        (f"{entry.verdict:<9}", COLOURS.get(entry.verdict, "")),
+        (f"{entry.verdict:<9}", VERDICT_COLOURS.get(entry.verdict, "")),
         f"{entry.host}:{entry.port}{size}",
     )
 
@@ -86,16 +88,11 @@ def _change(
     public: bool = False,
 ) -> None:
     from claude_safe.tasks import network
-    from claude_safe.tasks.rules import Rule
 
     if not hosts or (task and everywhere):
         raise typer.BadParameter("Give at least one HOST, and at most one of --task and --everywhere.")
     patterns, chosen = [network.pattern(host) for host in hosts], ctx.find(task) if task else None
-    new = (
-        []
-        if allow is None
-        else [Rule(one, allow, allow and not public and network.is_private(one)) for one in patterns]
-    )
+    new = [] if allow is None else [network.rule(one, allow, may_be_private=not public) for one in patterns]
     network.set_rules(ctx, network.scope(ctx, chosen, everywhere), patterns, new)
     where = f"for {chosen.label}" if chosen else "everywhere" if everywhere else "for this repo"
     for rule in new:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import sys
 import unicodedata
 from collections.abc import Sequence
@@ -23,6 +24,11 @@ def _write(stream: TextIO, *pieces: str | tuple[str, str]) -> None:
     line = "".join(typer.style(printable(t), fg=colour) if colour and coloured else printable(t) for t, colour in texts)
     stream.write(line.rstrip() + "\n")
     stream.flush()
+
+
+def outlive_terminal() -> None:
+    """When it hangs up, go on in silence."""
+    signal.signal(signal.SIGHUP, lambda *_: [os.dup2(os.open(os.devnull, os.O_WRONLY), end) for end in (1, 2)])
 
 
 def line(*pieces: str | tuple[str, str]) -> None:
@@ -59,14 +65,38 @@ def json(value: object) -> None:
     sys.stdout.write(json.dumps(msgspec.to_builtins(value), indent=2) + "\n")
 
 
-def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+def width(text: str) -> int:
+    return len(text) if text.isascii() else sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text)
+
+
+def clipped(text: str, room: int) -> str:
+    while width(text) > max(room, 2):
+        text = text[:-2] + "…"
+    return text
+
+
+def indented(text: str, room: int, colour: str = "") -> None:
+    import textwrap
+
+    for part in textwrap.wrap(text, max((room - 2) * len(text) // max(width(text), 1), 8), break_on_hyphens=False):
+        line("  ", (part, colour))
+
+
+def aligned(
+    header: Sequence[str], rows: Sequence[Sequence[str]], colours: dict[str, str] | None = None
+) -> list[list[tuple[str, str]]]:
+    """A table's lines. Columns that are empty are left out. `colours` goes by a cell's text."""
+    columns = [column for column in zip(header, *rows, strict=True) if any(column[1:])]
+    widths = [max(map(width, column)) + 2 for column in columns]
+    return [
+        [
+            (cell + " " * (room - width(cell)), (colours or {}).get(cell, ""))
+            for cell, room in zip(cells, widths, strict=True)
+        ]
+        for cells in zip(*columns, strict=True)
+    ]
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]], colours: dict[str, str] | None = None) -> None:
-    """Columns that are empty are left out. `colours` goes by a cell's text."""
-    columns = [column for column in zip(header, *rows, strict=True) if any(column[1:])]
-    widths = [max(map(_width, column)) for column in columns]
-    for cells in zip(*columns, strict=True):
-        padded = zip(cells, widths, strict=True)
-        line(*((cell + " " * (width - _width(cell) + 2), (colours or {}).get(cell, "")) for cell, width in padded))
+    for pieces in aligned(header, rows, colours):
+        line(*pieces)

@@ -13,12 +13,6 @@ if TYPE_CHECKING:
     from claude_safe.tasks.record import Task
 
 
-def _chosen(ctx: "Context", names: list[str] | None) -> list["Task"]:
-    """All are looked up first, so that a mistyped name changes nothing."""
-    tasks = [ctx.find(name) for name in names] if names else [ask.which_task(ctx, None)]
-    return list({task.id: task for task in tasks}.values())
-
-
 def stop(
     names: Names = None,
     everything: Annotated[bool, typer.Option("--all", help="Stop every task of every repo.")] = False,
@@ -42,7 +36,7 @@ def stop(
     elif not names and not ctx.here and (local := ctx.in_place_task()):
         tasks = [local]
     else:
-        tasks = _chosen(ctx, names)
+        tasks = ask.which_tasks(ctx, names)
     if not tasks:
         output.line("No task is running.")
     for_each(
@@ -75,7 +69,7 @@ def rm(
             f"Would move {task.label} to the trash, with {', '.join(remove.survey(ctx, task)) or 'no unmerged work'}."
         )
 
-    for_each(_chosen(ctx, names), preview if dry_run else lambda task: remove_one(ctx, task, force))
+    for_each(ask.which_tasks(ctx, names), preview if dry_run else lambda task: remove_one(ctx, task, force))
 
 
 def remove_one(ctx: "Context", task: "Task", force: bool) -> str:

@@ -12,18 +12,18 @@ import typer
 
 from claude_safe.cli import ask, output
 from claude_safe.cli.common import Into, Json, Name, after_dashes, context
-from claude_safe.text import count, printable
+from claude_safe.text import PATCH_COLOURS, count, printable
 
 if TYPE_CHECKING:
     from claude_safe.git.changes import Change
 
 FLAGGED = "Your machine may run these, or they do not land whole. Look closely:"
-COLOURS = {"+": "green", "-": "red", "@": "cyan", "d": "bright_white", "!": "yellow"}
 
 
 def diff(
     click: typer.Context,
     name: Name = None,
+    other: Annotated[str | None, typer.Argument(help="A second task, to compare with.", show_default=False)] = None,
     stat: Annotated[bool, typer.Option("--stat", help="Count the lines of each file.")] = False,
     name_only: Annotated[bool, typer.Option("--name-only", help="List the files.")] = False,
     json: Json = False,
@@ -31,18 +31,23 @@ def diff(
 ) -> None:
     """Show exactly what merge would land.
 
-    Files that your machine may run come first. Paths after `--` narrow it down.
+    Files that your machine may run come first. Paths after `--` narrow it down. With two tasks, show how
+    the second one's result differs from the first one's.
 
     \b
     Examples:
       claude-safe diff fix-auth
       claude-safe diff fix-auth --stat -- src
+      claude-safe diff fix-auth-claude fix-auth-codex
     """
-    from claude_safe.tasks.diff import review, warnings
+    from claude_safe.tasks.diff import compare, review, warnings
 
     ctx = context(settled=False)
     found = review(ctx, ask.which_task(ctx, name), into, after_dashes(click))
-    changes, notes = found.changes(counted=stat or json), warnings(*found[:4])
+    notes, same = warnings(*found[:4]), f"{found.target.branch} has all of {found.task.label}."
+    if other:
+        found, notes, same = compare(ctx, found, ctx.find(other)), [], "The two have the same result."
+    changes = found.changes(counted=stat or json)
     if json:
         output.json(
             {
@@ -66,7 +71,7 @@ def diff(
         heading = [f"! {printable(line)}\n".encode() for line in [*notes, *([FLAGGED] if flags else []), *flags]]
         _page(found.target.git.ask("var", "GIT_PAGER") or "cat", heading, found.patch(changes))
     else:
-        output.note(f"{found.target.branch} has all of {found.task.label}.")
+        output.note(same)
 
 
 def note_flags(changes: list["Change"], warnings: list[str]) -> None:
@@ -94,7 +99,7 @@ def _page(pager: str, *sections: Iterable[bytes]) -> None:
         for raw in (line for section in sections for line in section):
             text = raw.decode(errors="replace").removesuffix("\n").removesuffix("\r")
             line = "\t".join(map(printable, text.split("\t")))
-            colour = COLOURS.get(line[:1]) if coloured else None
+            colour = PATCH_COLOURS.get(line[:1]) if coloured else None
             process.stdin.write(f"{typer.style(line, fg=colour) if colour else line}\n".encode())
 
 

@@ -56,7 +56,7 @@ class Stack(NamedTuple):
 def load(checkout: Path | None = None, lenient: bool = False) -> Stack:
     """`lenient` keeps what it can of a broken layer, since a lost data_dir would hide every task."""
     user = Layer(str(dirs.user_file()), read(dirs.user_file(), lenient))
-    environment = Layer(ENVIRONMENT, _from_environment(lenient))
+    environment = Layer(ENVIRONMENT, from_environment(lenient))
     if not checkout:
         return Stack([user, environment], {}, True)
     own = read(checkout / REPO_FILE, lenient, in_repo=True)
@@ -111,7 +111,7 @@ def nest(values: Values) -> Values:
     return tables
 
 
-def _from_environment(lenient: bool) -> Values:
+def from_environment(lenient: bool) -> Values:
     values = {}
     if any(name.startswith("CLAUDE_SAFE_") for name in os.environ):
         for setting in settings().values():
@@ -154,7 +154,7 @@ def refuse_link(path: Path) -> None:
         raise Error(f"{path} is a symbolic link.", "Replace it with the file itself.")
 
 
-def parse(path: Path, text: str) -> Values:
+def parse(path: Path, text: str, remedy: str = "Correct it with `claude-safe config edit`.") -> Values:
     if not text:
         return {}
     import tomllib
@@ -162,7 +162,7 @@ def parse(path: Path, text: str) -> Values:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
-        raise Error(f"{path} is not valid TOML: {error}.", "Correct it with `claude-safe config edit`.") from None
+        raise Error(f"{path} is not valid TOML: {error}.", remedy) from None
 
 
 def _flatten(tables: Values, prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -20,6 +20,7 @@ Port = Annotated[int, Meta(ge=1, le=65535)]
 Forward = Annotated[str, Meta(pattern=r"\A[1-9]\d{0,4}(:[^\s/]+:\d{1,5})?\Z")]
 Package = Annotated[str, Meta(pattern=r"\A[a-zA-Z0-9][\w.+:=~-]*\Z")]
 Variable = Annotated[str, Meta(pattern=r"\A[A-Za-z_][A-Za-z0-9_]*\Z")]
+URL = r"\A(https?://\S+)?\Z"
 NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)  # of a key that the user chooses
 
 
@@ -103,6 +104,19 @@ class Images(Struct, frozen=True):
     build_args: Annotated[dict[str, str], _about("That Dockerfile's arguments.", "trusted")] = {}
 
 
+class Notify(Struct, frozen=True):
+    on: Annotated[
+        tuple[Literal["waiting", "finished", "failed"], ...], _about("The events that you are told of.", "never")
+    ] = ("waiting", "finished", "failed")
+    bell: Annotated[bool, _about("Rings in the terminal where you last used claude-safe.", "never")] = True
+    desktop: Annotated[bool, _about("With notify-send, or on a Mac with osascript.", "never")] = True
+    command: Annotated[
+        str, _about("A shell command. It gets $CLAUDE_SAFE_TASK, $CLAUDE_SAFE_EVENT and $CLAUDE_SAFE_MESSAGE.", "never")
+    ] = ""
+    ntfy: Annotated[str, _about("The URL of an ntfy topic.", "never", pattern=URL)] = ""
+    webhook: Annotated[str, _about("A URL that gets each event as JSON.", "never", pattern=URL)] = ""
+
+
 class AgentSettings(Struct, frozen=True):
     version: Annotated[str, _about("Pins a built-in agent.", "trusted", pattern=r"\A[\w.+-]*\Z")] = ""
     install: Annotated[str, _about("A script that puts your own agent in $PREFIX/bin.", "trusted")] = ""
@@ -155,6 +169,7 @@ class Config(Struct, frozen=True):
     ] = False
     images: Images = field(default_factory=Images)
     network: Network = field(default_factory=Network)
+    notify: Notify = field(default_factory=Notify)
     share: Share = field(default_factory=Share)
     env: Env = field(default_factory=Env)
     engine: Engine = field(default_factory=Engine)

@@ -6,7 +6,7 @@ import json
 import os
 import sys
 
-from . import boundary, door, layout, relay, sockets, status, user
+from . import boundary, door, layout, monitor, relay, sockets, status, usage, user
 
 EXTRA = f"{layout.INBOX}/certificates.pem"
 BUNDLE = f"{layout.LIVE}/certificates.pem"
@@ -36,7 +36,8 @@ def main() -> None:
             _clear_git_locks(brief["git_dirs"])
         relay.listen(brief["relay"], brief["forwards"])
         status.markers.update(brief["markers"])
-        sockets.spawn(status.report, brief["git_dirs"])
+        usage.ledger.update(brief["ledger"])
+        sockets.spawn(monitor.watch, brief["git_dirs"])
     sockets.serve(sockets.listen(f"{layout.DOOR}/door"), lambda connection: door.answer(connection, refusal))
 
 

@@ -13,7 +13,7 @@ import struct
 import termios
 import threading
 
-from . import processes, relay, sockets, status, wire
+from . import monitor, processes, relay, sockets, usage, wire
 from .wire import Wire
 
 TERMINFO = ("/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo")
@@ -21,10 +21,16 @@ TERMINFO = ("/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo")
 
 def answer(connection: socket.socket, refusal: str) -> None:
     with contextlib.closing(Wire(connection)) as host:
-        hello = {**status.state(), "refusal": refusal}
-        host.send(wire.HELLO, json.dumps(hello).encode())
+        state = monitor.state()
+        host.send(wire.HELLO, json.dumps({**state, "refusal": refusal}).encode())
         request = json.loads(host.receive()[1])
         if refusal:
+            return
+        while "follow" in request:  # also without a change, so that each end learns when the other has gone
+            state = monitor.next_state(state, wire.FOLLOW_SECONDS)
+            host.send(wire.HELLO, json.dumps({**state, "refusal": refusal}).encode())
+        if "usage" in request:
+            host.send(wire.STDOUT, json.dumps(usage.measure()).encode())
             return
         if "port" in request:
             with socket.create_connection(("localhost", request["port"])) as server:

@@ -4,8 +4,8 @@
 live=/dev/shm/claude-safe agent=$1
 cat >"$live/env-$agent"
 pane() {
-    tmux -u -f /claude-safe/in/tmux.conf "$@" -n "${agent%+}" -P -F '#{pane_pid}' sh /claude-safe/in/guest/pane.sh "$agent"
+    tmux -u -f /claude-safe/in/tmux.conf "$@" -n "${agent%+}" -P -F '#{pane_pid} #{pane_id}' sh /claude-safe/in/guest/pane.sh "$agent"
 }
 [ "$agent" != "${agent%+}" ] || echo starting >"$live/state"
-pid=$(pane new-session -d -s task -x "$2" -y "$3" 2>/dev/null || pane new-window -t task) || exit
-[ "$agent" != "${agent%+}" ] || echo "$pid" >"$live/pane"
+made=$(pane new-session -d -s task -x "$2" -y "$3" 2>/dev/null || pane new-window -t task) || exit
+[ "$agent" != "${agent%+}" ] || echo "$made" >"$live/pane"

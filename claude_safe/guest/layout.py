@@ -17,7 +17,8 @@ GATE_SOCKETS = ("gateway", "status", "fetch")
 STATE = f"{LIVE}/state"
 REPORT = f"{LIVE}/report"  # a link to the file in which the agent records its own progress
 SSH_AGENT, DOCKER = f"{LIVE}/ssh-agent", f"{LIVE}/docker.sock"  # when the user shares theirs
-PANE_PID = f"{LIVE}/pane"
+PANE = f"{LIVE}/pane"  # the first agent's: its process, and its id in tmux
+SENT = f"{LIVE}/sent"  # the state in which the agent was last sent a message
 PYTHON = f"{LIVE}/python3"  # the guest's own, whatever a project puts first on PATH
 
 RELAY_PORT = 47128

@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 CHUNK = 256 * 1024
 MAX_FRAME = 4 * 1024 * 1024  # above the kernel's limit for a command line
+FOLLOW_SECONDS = 20
 HEADER = struct.Struct("!BI")
 
 # The guest greets with HELLO. The host may then send one RUN; an empty STDIN ends the input.

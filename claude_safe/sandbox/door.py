@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from subprocess import CompletedProcess
-from typing import IO, Literal
+from typing import IO, Annotated, Literal
 
 import msgspec
 
@@ -22,6 +22,7 @@ from claude_safe.guest.wire import Wire
 
 MAX_CAPTURE = 256 << 20
 MAX_STDERR = 64 << 10
+GREETING_SECONDS = 2
 Sink = Callable[[bytes], object]
 
 
@@ -29,13 +30,23 @@ class Hello(msgspec.Struct, frozen=True):
     state: Literal["working", "waiting", "idle", "exited"]
     pane: bool  # the agent's, which outlives the agent
     refusal: str
-    problem: Literal["", "needs-auth", "setup-failed"] = ""
+    problem: Literal["", "needs-auth", "setup-failed", "turn-failed", "failed"] = ""
+    since: Annotated[float, msgspec.Meta(ge=0, le=1e11)] = 0
+    question: Annotated[str, msgspec.Meta(max_length=300)] = ""
+    starting: bool = False  # the agent has not yet said a word
+    pane_id: Annotated[str, msgspec.Meta(pattern=r"\A(%\d+|task)\Z")] = "task"
 
     def check(self) -> None:
         if self.refusal:
             raise Error(
                 f"The sandbox is not safe to use: {self.refusal}.", "Check the engine's settings, or update it."
             )
+
+
+class Usage(msgspec.Struct, frozen=True):
+    seconds: float  # of processor time
+    memory: Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
+    tokens: Annotated[int, msgspec.Meta(ge=0, lt=1 << 62)]
 
 
 class Unreachable(Error):
@@ -70,10 +81,27 @@ class Door:
         self, argv: Sequence[str] | None, env: Mapping[str, str], size: tuple[int, int] | None = None
     ) -> Iterator[Wire]:
         """Start a command, on a terminal if it has a size. Leaving the block hangs up on it."""
+        with self._ask({"argv": argv, "env": dict(env), "size": size}) as guest:
+            _greeting(guest).check()
+            yield guest
+
+    def follow(self) -> Iterator[Hello]:
+        """The greeting, and a new one at each change."""
+        with self._ask({"follow": True}, GREETING_SECONDS) as guest:
+            while True:
+                yield _greeting(guest)
+                guest.socket.settimeout(2 * wire.FOLLOW_SECONDS)
+
+    def usage(self) -> Usage:
+        with self._ask({"usage": True}) as guest:
+            _greeting(guest)
+            return msgspec.json.decode(guest.receive()[1], type=Usage)
+
+    @contextmanager
+    def _ask(self, request: object, patience: float | None = None) -> Iterator[Wire]:
         try:
-            with closing(Wire(sockets.connect(self.path, self.patience))) as guest:
-                guest.send(wire.RUN, json.dumps({"argv": argv, "env": dict(env), "size": size}).encode())
-                _greeting(guest).check()
+            with closing(Wire(sockets.connect(self.path, patience or self.patience))) as guest:
+                guest.send(wire.RUN, json.dumps(request).encode())
                 yield guest
         except (ConnectionError, TimeoutError, FileNotFoundError, msgspec.DecodeError) as error:
             raise Unreachable(getattr(error, "strerror", None) or error) from None
@@ -131,7 +159,7 @@ def drain(guest: Wire, stdout: Sink, stderr: Sink) -> int:
         (stdout if kind == wire.STDOUT else stderr)(payload)
 
 
-def greet(doors: Sequence[Door], seconds: float = 2) -> list[Hello | None]:
+def greet(doors: Sequence[Door], seconds: float = GREETING_SECONDS) -> list[Hello | None]:
     """What each guest says of itself. They are asked at once, so silent ones share one deadline."""
     deadline = time.monotonic() + seconds
     guests = [_knock(door) for door in doors]

@@ -56,7 +56,7 @@ def _lent(guest: Wire) -> Iterator[None]:
     """Give the terminal's keys and size to the guest, and get the terminal back as it was."""
     before = termios.tcgetattr(0)
     events, alarm = os.pipe()
-    signal.signal(signal.SIGWINCH, lambda *_: os.write(alarm, b"."))
+    on_resize = signal.signal(signal.SIGWINCH, lambda *_: os.write(alarm, b"."))
     tty.setraw(0, termios.TCSANOW)
     typist = sockets.spawn(_forward_keys, guest, events)
     try:
@@ -66,7 +66,7 @@ def _lent(guest: Wire) -> Iterator[None]:
             os.write(1, RESET + b"\r\n")
         raise
     finally:
-        signal.signal(signal.SIGWINCH, signal.SIG_DFL)
+        signal.signal(signal.SIGWINCH, on_resize)
         os.close(alarm)
         wire.hang_up(guest.socket)
         typist.join()

@@ -1,11 +1,11 @@
 """Where one task may connect. It follows the record and the rules as they change."""
 
-import os
 from contextlib import suppress
 from ipaddress import ip_address
 from typing import Literal
 
 from claude_safe.errors import Error
+from claude_safe.system import stamp
 from claude_safe.tasks import record, rules
 from claude_safe.tasks.record import Route, Task
 from claude_safe.tasks.rules import Rule
@@ -19,12 +19,10 @@ class Policy:
         self.task = task
         self.rules: list[Rule] = []
         self.files = [task.live_dir / record.RECORD, *rules.files(task)]
-        self.stamps: list[int] = []
+        self.stamps: list[tuple[int, int] | None] = []
 
     def refresh(self) -> None:
-        stamps = [
-            os.stat(file).st_ino ^ os.stat(file).st_mtime_ns if os.path.exists(file) else 0 for file in self.files
-        ]
+        stamps = list(map(stamp, self.files))
         if stamps != self.stamps:
             with suppress(Error, OSError):
                 self.task = task = record.load(self.task.live_dir)

@@ -2,20 +2,21 @@
 
 import asyncio
 import logging
-import os
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from claude_safe.errors import Error
-from claude_safe.guest import sockets
+from claude_safe.guest import monitor, sockets
 from claude_safe.sandbox.door import Unreachable
 from claude_safe.service.credentials import Keyring
 from claude_safe.service.fetch import Fetcher
 from claude_safe.service.gateway import Gateway
 from claude_safe.service.ports import Ports
 from claude_safe.service.tunnel import Tunnel
-from claude_safe.system import is_locked
+from claude_safe.service.turns import Turns
+from claude_safe.system import is_locked, stamp
 from claude_safe.tasks import power, work
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.store import hold
@@ -25,16 +26,11 @@ ENGINE_PATIENCE = 3600
 PAUSE = 0.1  # between exchanges, so that no task can keep the host busy
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = os.stat(path)
-        return status.st_ino, status.st_mtime_ns
-    return None
-
-
 class Watch:
-    def __init__(self, task: Task, keyring: Keyring) -> None:
+    def __init__(self, task: Task, keyring: Keyring, on_work: Callable[[], object]) -> None:
         self.task = task
+        self.on_work = on_work
+        self.turns = Turns(task, on_work)
         self.gateway = Gateway(task, keyring)
         self.ports = Ports()
         self.servers: list[asyncio.Server] = []
@@ -45,7 +41,8 @@ class Watch:
         self.stale = asyncio.Event()
         self.git_dirs = [view.git_dir for view in task.views]
         self.stamps = self._host_stamps()
-        self.jobs = [asyncio.create_task(self._exchange_when_stale())]
+        self.used = stamp(task.used)
+        self.jobs = {job.__name__: asyncio.create_task(job()) for job in (self._exchange_when_stale, self.turns.run)}
 
     async def open(self) -> "Watch":
         handlers = {"gateway": self.gateway.serve, "status": self._hear_guest, "fetch": Fetcher(self.task).serve}
@@ -54,7 +51,7 @@ class Watch:
             self.servers.append(
                 await asyncio.start_unix_server(handler, sock=listener, limit=1 << (22 if name == "fetch" else 18))
             )
-        self.socket_stamp = _stamp(self.task.run_dir / "gate/gateway")
+        self.socket_stamp = stamp(self.task.run_dir / "gate/gateway")
         if self.task.tunnel_user:
             self.tunnel = Tunnel(self.task)
         return self
@@ -65,29 +62,36 @@ class Watch:
 
     def is_over(self) -> bool:
         """Stopping a task deletes its sockets, and a newer worker replaces them."""
-        return self.is_dead or _stamp(self.task.run_dir / "gate/gateway") != self.socket_stamp
+        return self.is_dead or stamp(self.task.run_dir / "gate/gateway") != self.socket_stamp
 
     def close(self) -> None:
         for closable in (*self.servers, self.guest, self.tunnel, self.ports):
             if closable:
                 closable.close()
-        for job in self.jobs:
+        for job in self.jobs.values():
             job.cancel()
 
     async def _hear_guest(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        """Any byte means that a tip has moved. Only the newest connection counts."""
+        """Only the newest connection counts."""
         if self.guest:
             self.guest.close()
         self.guest = writer
         with suppress(OSError, asyncio.CancelledError):
-            while await reader.read(4096):
-                self.stale.set()
+            while signs := await reader.read(4096):
+                if monitor.MOVED in signs:
+                    self.stale.set()
+                if monitor.CHANGED in signs:
+                    self.turns.changed.set()
                 await asyncio.sleep(PAUSE)
         writer.close()
 
     def _host_stamps(self) -> list[tuple[int, int] | None]:
         """Every commit makes and removes lock files in its git dir."""
-        return [_stamp(git_dir) for git_dir in self.git_dirs]
+        return [stamp(git_dir) for git_dir in self.git_dirs]
+
+    def target_stamps(self) -> list[tuple[int, int] | None]:
+        files = (f"refs/heads/{self.task.base}", "packed-refs", "reftable/tables.list")
+        return [stamp(Path(self.task.repo, file)) for file in files] if self.task.base else []
 
     def tick(self) -> None:
         self.ports.follow(self.gateway.policy.task)  # an earlier worker may only now have let one go
@@ -96,13 +100,24 @@ class Watch:
             self.stale.set()
         if self.guest and not self.guest.is_closing():
             self.last_seen = self.last_checked = time.monotonic()
-        elif time.monotonic() - self.last_checked > ABSENCE and all(job.done() for job in self.jobs[1:]):
-            self.jobs[1:] = [asyncio.create_task(asyncio.to_thread(self._check_alive))]
+        elif time.monotonic() - self.last_checked > ABSENCE:
+            self._begin(self._check_alive)
+        if (used := stamp(self.task.used)) != self.used and self._begin(self.turns.note_work):
+            self.used = used
+
+    def _begin(self, job: Callable[[], None]) -> bool:
+        """In a thread, unless it is still running."""
+        if job.__name__ in self.jobs and not self.jobs[job.__name__].done():
+            return False
+        self.jobs[job.__name__] = asyncio.create_task(asyncio.to_thread(job))
+        return True
 
     def _check_alive(self) -> None:
         if not is_locked(self.task.live_dir / "lock"):  # else a command may be starting it
             try:
-                self.is_dead = not power.is_on(self.task)
+                if not power.is_on(self.task):
+                    self.turns.died()
+                    self.is_dead = True
             except Error:  # the engine may be asleep
                 self.is_dead = time.monotonic() - self.last_seen > ENGINE_PATIENCE
         self.last_checked = time.monotonic()
@@ -113,6 +128,7 @@ class Watch:
             if not await asyncio.to_thread(self._exchange):
                 await asyncio.sleep(1)
                 self.stale.set()
+            self.on_work()
             await asyncio.sleep(PAUSE)
 
     def _exchange(self) -> bool:

@@ -103,7 +103,7 @@ def _script(agent: Agent, run: Run, setup: Setup, window: str, sets_up: bool) ->
         SET_UP if sets_up else "",
         *_links(agent, setup.trees),
         agent.script(run),
-        f"status=$?; {set_state('exited')}; exit $status",
+        f"status=$?; {set_state('exited', 'status')}; exit $status",
     ]
     return "".join(f"{line}\n" for line in lines if line)
 

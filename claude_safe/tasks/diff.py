@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from fnmatch import fnmatch
 from typing import NamedTuple
 
+from claude_safe.errors import Error
 from claude_safe.git import hooks
 from claude_safe.git.changes import Change, Comparison
 from claude_safe.tasks import power, source
@@ -57,6 +58,16 @@ def review(ctx: Context, task: Task, into: str | None, paths: Sequence[str]) -> 
     top = ctx.here.path if ctx.here else ctx.checkout
     whole = [path if path.startswith(":") else os.path.relpath(path, top) for path in paths]
     return Review(task, target, work, target.propose(task, work.commit), [] if "." in whole else whole)
+
+
+def compare(ctx: Context, first: Review, other: Task) -> Review:
+    """From one task's result to another's. Each is as it would land, so that their bases do not show."""
+    if other.repo != first.task.repo:
+        raise Error(f"{first.task.label} and {other.label} are in different repos.", "Name two tasks of one repo.")
+    second = review(ctx, other, first.target.branch, ())
+    is_clean = not (first.proposal.conflicts or second.proposal.conflicts)
+    old, new = (one.proposal.tree if is_clean else one.work.commit for one in (first, second))
+    return second._replace(proposal=Proposal(old, "", new, []), paths=first.paths)
 
 
 def warnings(task: Task, target: Target, work: Source, proposal: Proposal) -> list[str]:

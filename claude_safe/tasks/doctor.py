@@ -122,7 +122,7 @@ def _tasks(ctx: Context) -> Iterator[str | Error]:
     tasks = ctx.store.tasks()
     yield f"{len(tasks)}, and {len(ctx.store.trash())} in the trash"
     yield from ctx.store.unreadable.values()
-    for task, row in zip(tasks, listing.rows(ctx, tasks), strict=True):
+    for task, row in zip(tasks, listing.statuses(ctx, tasks), strict=True):
         if prune.is_orphan(task):
             yield Error(
                 f"The repo of {task.label} is gone: {task.checkout}.",

@@ -35,7 +35,7 @@ def furnish(task: Task, prompt: bytes) -> None:
 
 def fill(task: Task, config: Config, spec: Spec) -> None:
     """Before each start. The task gets its own copy of the guest, so an upgrade does not disturb it."""
-    inbox, user = task.live_dir / "in", spec.user
+    inbox, user, agent = task.live_dir / "in", spec.user, agents.find(task.agent, config)
     shutil.copytree(PACKAGE / "guest", inbox / "guest", dirs_exist_ok=True)
     brief = {
         "user": msgspec.structs.asdict(user),
@@ -49,7 +49,8 @@ def fill(task: Task, config: Config, spec: Spec) -> None:
             f"{user.home}/.local/bin",
             *spec.path,
         ],
-        "markers": agents.find(task.agent, config).markers,
+        "markers": agent.markers,
+        "ledger": agent.ledger._asdict(),
         "relay": task.relay,
         "mounts": {mount.target: mount.writable for mount in spec.mounts},
         "present": [os.path.join(task.path, name) for name in os.listdir(task.path) if name != ".git"][:1],

@@ -1,13 +1,17 @@
-"""What each task is doing. It asks the guests, all at once, and neither an engine nor git."""
+"""What each task is doing. It asks the guests, all at once, and no engine."""
+
+from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
 from claude_safe.errors import Error
 from claude_safe.sandbox.door import Hello, greet
 from claude_safe.system import is_locked
-from claude_safe.tasks import service, traffic
+from claude_safe.tasks import service, standing, traffic
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
+from claude_safe.tasks.standing import Conflict, Standing
 
 PROBLEMS = {
     "interrupted": "It was cut short, as by a reboot. `claude-safe start NAME` goes on.",
@@ -15,18 +19,28 @@ PROBLEMS = {
     "no-gateway": "The host service has ended. `claude-safe start NAME` brings it back.",
     "needs-auth": "Its key is missing or was refused. Export or store a new one, then `claude-safe start NAME`.",
     "setup-failed": "Its set-up failed. `claude-safe start NAME` shows why, and leaves you a shell.",
+    "turn-failed": "Its last turn ended in an error. `claude-safe peek NAME` shows it.",
+    "failed": "Its agent ended with an error. `claude-safe peek NAME` shows it.",
     "diverged": "You and the agent have both committed on its branch. `claude-safe sync NAME` joins the two.",
     "held": "Its commits wait until git has finished on the other side.",
     "exchange-failed": "Its commits did not reach the host. `claude-safe diff NAME` tells why.",
     "commits-saved": "Commits could not go on your branch. `git for-each-ref refs/claude-safe/saved` has them.",
 }
+ORDER = ("waiting", "exited", "idle", "working", "creating", "stopped")
 
 
-class Row(Struct, frozen=True):
+class Row(Struct, frozen=True, kw_only=True):
     name: str
     state: str
+    since: float
+    question: str
     problems: list[str]
     agent: str
+    ahead: int = 0
+    behind: int = 0
+    added: int = 0
+    deleted: int = 0
+    conflicts: list[Conflict] = []
     path: str
     branch: str
     base: str
@@ -37,9 +51,25 @@ class Row(Struct, frozen=True):
     denied: list[str]  # hosts, lately
     ports: dict[int, int]
 
+    @property
+    def urgency(self) -> tuple[bool, bool, int]:
+        """Those that need the user come first."""
+        return not (self.question or self.state == "waiting"), not self.problems, ORDER.index(self.state)
+
 
 def rows(ctx: Context, tasks: list[Task]) -> list[Row]:
-    hellos = greet([task.door for task in tasks])
+    """Give all of a repo's tasks, since they warn of each other."""
+    return ranked(statuses(ctx, tasks), standing.of(tasks))
+
+
+def ranked(plain: list[Row], standings: dict[str, Standing]) -> list[Row]:
+    found = [replace(row, **asdict(standings[row.id])) if row.id in standings else row for row in plain]
+    return sorted(found, key=lambda row: row.urgency)
+
+
+def statuses(ctx: Context, tasks: list[Task], hellos: Sequence[Hello | None] | None = None) -> list[Row]:
+    """In the same order, and without what git knows."""
+    hellos = greet([task.door for task in tasks]) if hellos is None else hellos
     keys = service.known_keys(ctx.store.root)
     return [_row(task, hello, keys) for task, hello in zip(tasks, hellos, strict=True)]
 
@@ -54,38 +84,40 @@ def _is_on(task: Task) -> bool:
         return False
 
 
-def _row(task: Task, hello: Hello | None, keys: list[str] | None) -> Row:
-    state: str = hello.state if hello else "stopped"
-    problems = list(task.problems)
-    if task.phase != "ready" or (task.running and not hello):
-        is_busy = is_locked(task.live_dir / "lock")
-        if task.phase == "creating" and is_busy:
-            state = "creating"
-        elif task.phase == "ready" and _is_on(task):
-            state = "working"
-            problems.append("no-gateway" if keys is None else "unresponsive")
-        elif not is_busy:
-            problems.append("interrupted")
-    elif hello and task.kind == "raw":
-        state = "working"
+def _state(task: Task, hello: Hello | None, keys: list[str] | None) -> tuple[str, list[str]]:
     if hello and task.phase == "ready":
-        problems += filter(None, [hello.problem])
+        problems: list[str] = [hello.problem] if hello.problem else []
         if keys is None:
             problems.append("no-gateway")
         elif task.rejected.exists() or any(route.fingerprint not in keys for route in task.routes):
             problems.append("needs-auth")
+        return "working" if task.kind == "raw" else hello.state, problems
+    if task.phase in ("ready", "removed") and not task.running:
+        return "stopped", []
+    is_busy = is_locked(task.live_dir / "lock")
+    if task.phase == "creating" and is_busy:
+        return "creating", []
+    if task.phase == "ready" and _is_on(task):
+        return "working", [] if is_busy else ["no-gateway" if keys is None else "unresponsive"]
+    return hello.state if hello else "stopped", [] if is_busy else ["interrupted"]
+
+
+def _row(task: Task, hello: Hello | None, keys: list[str] | None) -> Row:
+    state, problems = _state(task, hello, keys)
     return Row(
-        task.name,
-        state,
-        list(dict.fromkeys(problems)),
-        task.agent,
-        task.path,
-        task.branch,
-        task.base,
-        task.checkout,
-        task.runtime,
-        task.id,
-        task.created,
-        traffic.denials(task),
-        task.ports,
+        name=task.name,
+        state=state,
+        since=(hello and hello.since) or task.stopped or task.created,
+        question=hello.question if hello else "",
+        problems=list(dict.fromkeys([*task.problems, *problems])),
+        agent=task.agent,
+        path=task.path,
+        branch=task.branch,
+        base=task.base,
+        checkout=task.checkout,
+        runtime=task.runtime,
+        id=task.id,
+        created=task.created,
+        denied=traffic.denials(task),
+        ports=task.ports,
     )

@@ -38,7 +38,11 @@ def pattern(text: str) -> str:
         ) from None
 
 
-def is_private(host_pattern: str) -> bool:
+def rule(text: str, allow: bool, may_be_private: bool = True) -> Rule:
+    return Rule(pattern(text), allow, allow and may_be_private and _is_private(pattern(text)))
+
+
+def _is_private(host_pattern: str) -> bool:
     """Only a host that is private when it is allowed may ever be, so that no name can turn towards the LAN later."""
     with suppress(OSError, UnicodeError):
         found = socket.getaddrinfo(rules.split(host_pattern)[0], None, type=socket.SOCK_STREAM)

@@ -17,7 +17,7 @@ from claude_safe.sandbox.door import Hello, Unreachable
 from claude_safe.sandbox.runtime import Runtime
 from claude_safe.sandbox.spec import Base, Mount, Spec, make_mount_points
 from claude_safe.system import Say, meanwhile, uninterrupted
-from claude_safe.tasks import checkout, inbox, logins, openings, service, toolchain
+from claude_safe.tasks import alerts, checkout, inbox, logins, openings, service, toolchain
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.spec import spec_for
 
@@ -73,6 +73,7 @@ def switch_on(task: Task, config: Config, kit: Kit, login: Login | None = None) 
     make_mount_points(spec)
     task.running, task.tunnel_user = True, f"{spec.user.uid}:{spec.user.gid}" if spec.tunnel else ""
     task.save()
+    alerts.note_variables(task)
     try:
         with meanwhile(lambda: service.wake(Path(task.data), keys)):
             kit.runtime.start(spec)

@@ -78,6 +78,7 @@ class Task(Struct, kw_only=True):
     endpoint: str = ""
     image: str = ""
     running: bool = False
+    stopped: float = 0  # when the user last stopped it
     tunnel_user: str = ""  # "uid:gid", when its sockets travel through the runtime's exec
     agent_hosts: list[str] = []  # that its agents reach directly
     network: Network = Network()
@@ -124,6 +125,11 @@ class Task(Struct, kw_only=True):
     def rejected(self) -> Path:
         """It exists while the agent's API refuses its key."""
         return self.run_dir / "rejected"
+
+    @property
+    def used(self) -> Path:
+        """Touched after each `exec` and `shell`, which may have changed files."""
+        return self.run_dir / "used"
 
     @property
     def door(self) -> Door:

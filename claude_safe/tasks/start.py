@@ -1,6 +1,6 @@
 """Starts a task's agents, and joins the user to them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from claude_safe.errors import Error
 from claude_safe.guest import layout
 from claude_safe.sandbox import terminal, tmux
 from claude_safe.system import meanwhile
-from claude_safe.tasks import agent, checkout, logins, openings, power, service, toolchain, work
+from claude_safe.tasks import agent, alerts, checkout, logins, openings, power, service, toolchain, work
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.store import hold
@@ -23,6 +23,15 @@ class Aftermath(NamedTuple):
     executables: list[str]
     saved: list[str]
 
+    def warnings(self) -> Iterator[tuple[str, list[str]]]:
+        if self.executables:
+            yield "These files changed, and your machine may run them. Look before it does:", self.executables
+        if self.saved:
+            yield (
+                f"Some commits could not go on your branch. Take them with: git merge {self.saved[-1]}",
+                self.saved[:-1],
+            )
+
 
 def prepare(ctx: Context, task: Task, config: Config, kit: power.Kit, login: Login, is_on: bool = False) -> None:
     """Everything up to the first agent's launch. The caller holds the task's lock."""
@@ -32,6 +41,7 @@ def prepare(ctx: Context, task: Task, config: Config, kit: power.Kit, login: Log
     if unset := [name for name in config.secrets if name not in openings.login(config).env]:
         ctx.say(f"These [secrets] have no value, so they are left out: {', '.join(unset)}.")
     logins.attach(task, task.agent, login)
+    alerts.note_terminal(ctx.store.root)
     with meanwhile(lambda: agent.write(task, config, task.agent, ctx.say)):
         service.wake(Path(task.data), logins.values(login)) if is_on else power.switch_on(task, config, kit, login)
     if task.in_place:
@@ -99,6 +109,7 @@ def add_agent(ctx: Context, task: Task, name: str, args: tuple[str, ...], danger
 
 
 def attach(task: Task) -> None:
+    alerts.note_terminal(Path(task.data))
     tmux.attach(task.door)
 
 
@@ -112,6 +123,8 @@ def run(ctx: Context, task: Task, argv: Sequence[str]) -> int:
     code = terminal.join(task.door, with_variables, openings.login(ctx.config_for(task)).exposed)
     with suppress(Error), hold(task):  # so that a script's next line finds the commits
         _catch_up_if_possible(task)
+    with suppress(OSError):
+        task.used.touch()
     return code
 
 

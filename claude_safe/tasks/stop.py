@@ -1,5 +1,6 @@
 """Stops a task. Its files, its conversation and what it installed all stay."""
 
+import time
 from contextlib import ExitStack, suppress
 
 from claude_safe.config.schema import Config
@@ -32,6 +33,7 @@ def stop(task: Task, config: Config | None = None) -> bool:
             return False
         with meanwhile(lambda: wind_down(task)):
             runtime = power.runtime_of(task)
+        task.stopped = time.time()
         power.switch_off(task, runtime)
         if config:
             toolchain.keep_installs(task, runtime, config)

@@ -20,6 +20,9 @@ class Synced(Struct, frozen=True):
     changed: bool
     conflicts: list[str]
 
+    def sentence(self, task: Task) -> str:
+        return f"{'Synced' if self.changed else 'Already in sync:'} {task.label} with {self.target}."
+
 
 def sync(ctx: Context, task: Task, into: str | None, rebase: bool) -> Synced:
     target = target_of(ctx, task, into)

@@ -52,6 +52,10 @@ def repo_of(ctx: Context, task: Task) -> Repo:
     """Seen from a checkout of the user's, whose config and attributes then apply."""
     if ctx.repo and ctx.owns(task):
         return ctx.repo
+    return recorded_repo(task)
+
+
+def recorded_repo(task: Task) -> Repo:
     common = Path(task.repo)
     if not common.is_dir():
         raise Error(f"The repo of {task.label} is gone from {task.checkout}.", "If you moved it, run this there.")

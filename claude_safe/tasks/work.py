@@ -1,10 +1,10 @@
 """Carries a task's commits. The caller holds the task's lock, and its sandbox is on."""
 
 from claude_safe.git import exchange as two_views
-from claude_safe.git import inplace
+from claude_safe.git import inplace, merge, snapshot, transfer
 from claude_safe.git.run import Run
 from claude_safe.tasks.record import Task
-from claude_safe.tasks.store import repo_lock
+from claude_safe.tasks.store import hold, repo_lock
 
 
 def exchange(task: Task, run: Run) -> list[two_views.Outcome]:
@@ -13,6 +13,22 @@ def exchange(task: Task, run: Run) -> list[two_views.Outcome]:
     states = {outcome.state for outcome in outcomes}
     task.flag(diverged="diverged" in states, held="held" in states, exchange_failed=False)
     return outcomes[::-1]
+
+
+def note_draft(task: Task, run: Run) -> None:
+    """Keep what is uncommitted, for `standing`. It alone takes the lock itself, and late, so no command waits."""
+    if task.in_place:
+        return
+    view = task.views[0]
+    tip, taken = view.shared.commit(view.ref("agreed")), snapshot.take(view, run)
+    is_draft = taken.tree != merge.tree_of(view.shared, tip) and not taken.unfinished
+    if is_draft:
+        transfer.receive(view, run, [taken.tree], [f"{tip}^{{tree}}"])
+    with hold(task):
+        ref = view.ref("draft")
+        view.shared.update_refs(
+            [f"update {ref} {view.shared.scaffold(taken.tree, [tip])}" if is_draft else f"delete {ref}"]
+        )
 
 
 def _follow_checkout(task: Task, run: Run) -> None:

@@ -19,6 +19,8 @@ class Request:
     path: str
     headers: dict
     body: dict
+    server: "Model"
+    content: bytes
 
     @property
     def messages(self):
@@ -41,9 +43,16 @@ class Request:
                 return None
             if message.get("role") == "assistant":
                 return None
-            if message.get("role") == "user" and (found := re.findall(r"RUN: (.*)", "\n".join(texts(message)))):
+            said = "\n".join(texts(message)) if message.get("role") == "user" else ""
+            if found := re.findall(r"RUN: (.*)", said) or [
+                then for cue, then in self.server.cues.items() if cue in said
+            ]:
                 return found[-1]
         return None
+
+    @property
+    def reply(self):
+        return next((text for cue, text in self.server.replies.items() if cue in "".join(self.user_texts)), DONE)
 
 
 def texts(message):
@@ -62,7 +71,7 @@ def messages(request, number):
         block = {"type": "tool_use", "id": f"toolu_{number}", "name": tool, "input": {}}
         delta = {"type": "input_json_delta", "partial_json": arguments(request)}
     else:
-        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": DONE}
+        block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": request.reply}
     message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "content": [], "usage": USAGE}
     return [
         {"type": "message_start", "message": {**message, "model": request.body.get("model")}},
@@ -79,7 +88,7 @@ def messages(request, number):
 
 
 def responses(request, number):
-    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": DONE}]}
+    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": request.reply}]}
     if request.command:
         code = f"await tools.exec_command({json.dumps({'cmd': request.command})})"
         item = {"type": "custom_tool_call", "name": "exec", "call_id": f"call_{number}", "input": code}
@@ -92,12 +101,13 @@ def responses(request, number):
 
 
 def completions(request, number):
-    delta = {"content": DONE}
+    delta = {"content": request.reply}
     if request.command:
         function = {"name": "bash", "arguments": arguments(request)}
         delta = {"tool_calls": [{"index": 0, "id": f"call_{number}", "type": "function", "function": function}]}
     steps = [({"role": "assistant"}, None), (delta, None), ({}, "tool_calls" if request.command else "stop")]
     chunk = {"id": f"chat_{number}", "object": "chat.completion.chunk", "created": 1, "model": request.body["model"]}
+    chunk["usage"] = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
     return [{**chunk, "choices": [{"index": 0, "delta": delta, "finish_reason": end}]} for delta, end in steps]
 
 
@@ -145,7 +155,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         content = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         body = json.loads(content) if content.startswith(b"{") else {}
-        request = Request(self.path, {name.lower(): value for name, value in self.headers.items()}, body)
+        request = Request(
+            self.path, {name.lower(): value for name, value in self.headers.items()}, body, self.server, content
+        )
         self.server.requests.append(request)
         path = self.path.partition("?")[0]
         stream = next((stream for ending, stream in STREAMS.items() if path.endswith(ending)), None)
@@ -195,6 +207,8 @@ class Model(ThreadingHTTPServer):
             self.socket = tls.wrap_socket(self.socket, server_side=True, do_handshake_on_connect=False)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.requests = []
+        self.replies = {}  # words in a conversation, and the text that ends its turns
+        self.cues = {}  # words in a message, and the command that they call for
         self.override = lambda request: None
         self.flowing = threading.Event()
         self.flowing.set()

@@ -1,0 +1,1 @@
+"""The Textual app: a second front end on the same operations."""
