@@ -8,9 +8,11 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
+
+from claude_safe.errors import Error
 
 Say = Callable[[str], None]
 
@@ -28,6 +30,26 @@ def digest(*values: object) -> str:
     import hashlib  # it loads OpenSSL, which `ls` can do without
 
     return hashlib.sha256(ascii(values).encode()).hexdigest()[:32]
+
+
+def identity(data: Path) -> str:
+    """Tells this data directory from one of the same path on another laptop, where both use one machine."""
+    file = data / "identity"
+    if not file.is_symlink():
+        data.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):  # a link is made whole, and only once
+            file.symlink_to(os.urandom(6).hex())
+    return os.readlink(file)
+
+
+def socket_directory() -> Path:
+    """For other programs' sockets, whose paths must be short."""
+    base = os.environ.get("XDG_RUNTIME_DIR") or ("/tmp" if os.getuid() else "/run")
+    directory = Path(base, f"claude-safe-{os.getuid()}")
+    directory.mkdir(mode=0o700, exist_ok=True)
+    if directory.lstat().st_uid != os.getuid():
+        raise Error(f"{directory} belongs to another user.", "Set XDG_RUNTIME_DIR to a directory of your own.")
+    return directory
 
 
 def company_certificates() -> list[str]:

@@ -25,17 +25,23 @@ def pytest_configure():
 
 
 def pytest_generate_tests(metafunc):
-    """The contract: a test so marked runs on every runtime."""
-    if metafunc.definition.get_closest_marker("contract"):
-        names = runtimes.FOR_ROOT if os.getuid() == 0 else runtimes.ALL
+    """The contract: a test so marked runs on every runtime, or with `mounted=True` on those that mount the worktree."""
+    is_root = os.getuid() == 0
+    if marker := metafunc.definition.get_closest_marker("contract"):
+        names = (*runtimes.FOR_ROOT, "remote", "kubernetes") if is_root else runtimes.ALL
+        names = [name for name in names if not (marker.kwargs.get("mounted") and name in runtimes.COPIES)]
     elif marker := metafunc.definition.get_closest_marker("on"):
         names = marker.args
     else:
         return
     if "runtime" in metafunc.fixturenames:
-        # One worker runs each rootless engine.
-        marks = {name: [pytest.mark.xdist_group(name)] if name in runtimes.ROOTLESS else [] for name in names}
-        metafunc.parametrize("runtime", [pytest.param(name, marks=marks[name]) for name in names])
+        metafunc.parametrize("runtime", [pytest.param(name, marks=marks_for(name)) for name in names])
+
+
+def marks_for(runtime):
+    """One worker runs each engine that the tests start."""
+    group = [pytest.mark.xdist_group(runtime)] * (runtime in runtimes.ROOTLESS + runtimes.FAR)
+    return group + [pytest.mark.only_as_root] * (runtime in runtimes.FAR)
 
 
 @pytest.fixture(scope="session")
@@ -52,6 +58,7 @@ def runtime():
 @pytest.fixture
 def world(tmp_path, runtime, engines):
     world = World(tmp_path, runtime, engines.settings_for(runtime))
+    world.far = engines.host_for(runtime) if runtime in runtimes.FAR else None
     yield world
     world.close()
     for bulk in (world.data / "agents", *world.data.glob("t*/*/home/.cache")):  # 300 MB each

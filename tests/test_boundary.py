@@ -9,7 +9,7 @@ from support.terminal import eventually
 
 
 @pytest.mark.also_as_root
-@pytest.mark.contract
+@pytest.mark.contract(mounted=True)
 def test_files_belong_to_the_user(world):
     path = world.new()
     world.commit_inside()
@@ -74,7 +74,7 @@ def test_there_is_no_network_but_the_gateway(world):
             listener.accept()
 
 
-@pytest.mark.contract
+@pytest.mark.contract(mounted=True)
 def test_the_host_follows_no_link_that_replaces_the_guests_socket(world):
     world.new()
     with socket.socket(socket.AF_UNIX) as listener:
@@ -88,7 +88,7 @@ def test_the_host_follows_no_link_that_replaces_the_guests_socket(world):
             listener.accept()
 
 
-@pytest.mark.contract
+@pytest.mark.contract(mounted=True)
 def test_a_link_in_place_of_a_mount_point_is_never_followed(world):
     world.new()
     (world.root / "victim").mkdir()
@@ -136,7 +136,7 @@ def test_the_guest_refuses_a_sandbox_that_lacks_a_cover(world):
     assert not (path / "ran").exists()
 
 
-@pytest.mark.contract
+@pytest.mark.contract(mounted=True)
 def test_in_place_the_host_and_other_tasks_are_out_of_reach_too(world):
     (world.home / "diary").write_text("private")
     other = world.new("other")

@@ -12,7 +12,7 @@ def test_a_commit_reaches_the_host_unasked(world):
     eventually(lambda: world.sh("git status --short", path) == "")
 
 
-@pytest.mark.contract
+@pytest.mark.contract(mounted=True)
 def test_a_commit_on_the_host_reaches_the_sandbox_unasked(world):
     path = world.new(
         "task", "until git log --oneline | grep -q mine; do sleep 0.1; done; git status -s >~/s; touch seen"

@@ -26,7 +26,7 @@ def test_commits_go_on_the_users_branch_without_what_they_staged(world):
     )
 
 
-@pytest.mark.contract
+@pytest.mark.contract(mounted=True)
 def test_the_agent_sees_a_git_dir_of_its_own(world):
     world.sh("git branch keep")
     world.cli("-d")
@@ -101,7 +101,7 @@ def test_the_snapshot_brings_back_the_files_as_they_were(world):
     assert not (world.repo / "a.txt").exists()
 
 
-@pytest.mark.contract
+@pytest.mark.contract(mounted=True)
 def test_env_files_are_masked_and_hooks_are_read_only(world):
     world.sh("""
         mkdir -p api tools/hooks; echo example >.env.example; touch tools/hooks/pre-push; git add .; git commit -qm x
@@ -141,7 +141,7 @@ def test_it_is_refused_in_home_and_above(world):
     assert not world.data.exists()
 
 
-@pytest.mark.contract
+@pytest.mark.contract(mounted=True)
 def test_raw_runs_beside_the_others_and_removes_itself(world):
     world.cli("-d")
     script = "cat; echo x >x; git add x; git commit -qm raw; test -z $TMUX; exit 9"

@@ -33,7 +33,7 @@ def test_a_denial_tells_what_to_ask_and_allow_acts_at_once(world, serve):
     world.new(), world.new("other")
     assert reaches(world, "https://sub.one.example") and not reaches(world, "https://one.example")
     answer = world.inside("python3 -c 'import urllib.request as u; u.urlopen(\"https://two.example\")' 2>&1 || true")
-    assert "task was denied one.example, two.example" in world.cli("ls").stderr
+    assert "denied: two.example, one.example" in world.cli("ls").stdout
     world.sh(answer.rpartition("Ask the user to run: ")[2].rstrip(">"))
     assert reaches(world, "https://two.example") and not reaches(world, "https://two.example", "other")
     assert world.tasks()["task"]["denied"] == ["one.example"]

@@ -26,7 +26,7 @@ set = { MODE = "it's $test" }
 LOOK = "cat ~/Code/f ~/.ssh/config ~/.config/gh/hosts.yml 2>/dev/null; echo $MY_TOKEN $MODE"
 
 
-@pytest.mark.contract
+@pytest.mark.contract(mounted=True)
 def test_directories_and_variables(world):
     write_files(world.home, {"Code/f": "code\n", ".ssh/config": "ssh\n", ".config/gh/hosts.yml": "gh\n", "out/f": ""})
     world.env["MY_TOKEN"] = KEY

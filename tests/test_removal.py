@@ -36,7 +36,7 @@ def test_on_a_terminal_it_asks(world):
     assert world.tasks() == {}
 
 
-@pytest.mark.contract
+@pytest.mark.contract(mounted=True)
 def test_everything_comes_back_even_after_gc(world):
     path = world.new()
     tip = world.commit_inside()

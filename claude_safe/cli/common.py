@@ -20,11 +20,13 @@ if TYPE_CHECKING:
 TYPER: dict[str, Any] = {"rich_markup_mode": None, "pretty_exceptions_enable": False}
 
 
-def context(settled: bool = True, lenient: bool = False) -> "Context":
-    """Commands that only read leave things as they find them, and pass `settled=False`."""
+def context(settled: bool = True, lenient: bool = False, **flags: object) -> "Context":
+    """Commands that only read leave things as they find them, and pass `settled=False`. Flags override settings."""
+    from claude_safe.config.layers import Layer
     from claude_safe.tasks.context import open_context
 
     ctx = open_context(output.note, lenient)
+    ctx.stack.layers.append(Layer("flags", {key: value for key, value in flags.items() if value}))
     if settled:
         from claude_safe.tasks.settle import settle
 
@@ -70,6 +72,8 @@ Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Only show what would be done.")]
 Into = Annotated[str | None, typer.Option(metavar="BRANCH", help="The target, if not the current branch.")]
 Dangerous = Annotated[bool, typer.Option("--dangerous", help="Skip permission prompts, though the boundary is open.")]
+Copy = Annotated[bool, typer.Option("--copy", help="Work on a copy, with nothing of yours mounted.")]
+On = Annotated[str | None, typer.Option(metavar="MACHINE", help="One of your [machines], an ssh:// URL, or local.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Detach = Annotated[bool, typer.Option("--detach", "-d", help="Return once the agent is running.")]
 AgentName = Annotated[

@@ -6,7 +6,7 @@ import typer
 
 from claude_safe import __version__
 from claude_safe.cli import ask, output
-from claude_safe.cli.common import AgentName, Dangerous, Detach, DryRun, Model, Name, after_dashes, context
+from claude_safe.cli.common import AgentName, Copy, Dangerous, Detach, DryRun, Model, Name, On, after_dashes, context
 
 if TYPE_CHECKING:
     from claude_safe.tasks.context import Context
@@ -19,6 +19,8 @@ def in_place(
     agent: AgentName = None,
     model: Model = None,
     raw: Annotated[bool, typer.Option("--raw", help="Use a disposable sandbox without tmux.")] = False,
+    copy: Copy = False,
+    on: On = None,
     dangerous: Dangerous = False,
     detach: Detach = False,
     dry_run: DryRun = False,
@@ -39,23 +41,25 @@ def in_place(
         output.line(f"claude-safe {__version__}")
         raise typer.Exit
     if click.invoked_subcommand:
-        if agent or model or raw or dangerous or detach or dry_run:
+        if agent or model or raw or copy or on or dangerous or detach or dry_run:
             click.fail(f"Options go after '{click.invoked_subcommand}'. --raw takes no command.")
         if after_dashes(click) and click.invoked_subcommand not in ("new", "start", "exec", "send", "diff", "shims"):
             click.fail(f"'{click.invoked_subcommand}' takes nothing after '--'.")
         return
     from claude_safe.tasks import launch
-    from claude_safe.tasks.plan import Options, plan_in_place
+    from claude_safe.tasks.plan import Options
 
-    ctx = context(settled=not dry_run)
+    ctx = context(settled=not dry_run, machine=on, copy=copy)
     task = None if raw else launch.existing(ctx)
     options = Options(
-        agent or (task.agent if task else ask.which_agent(ctx)), agent_arguments(click, model), dangerous=dangerous
+        agent or (task.agent if task else ask.which_agent(ctx)),
+        agent_arguments(click, model),
+        dangerous=dangerous,
     )
     if dry_run:
-        show_preview(ctx, task or plan_in_place(ctx, options, raw).task)
+        show_preview(ctx, task or launch.plan(ctx, options, raw).task)
     elif raw:
-        _run_raw(ctx, plan_in_place(ctx, options, raw))
+        _run_raw(ctx, launch.plan(ctx, options, raw))
     else:
         join(ctx, launch.in_place(ctx, task, options), detach)
 
@@ -133,11 +137,11 @@ def join(ctx: "Context", task: "Task", detach: bool) -> None:
 
     again = "claude-safe" if task.in_place else f"claude-safe start {task.name}"
     if detach or not ask.is_possible():
-        output.line(f"Running in {task.runtime}, with {task.agent}. Attach with: {again}")
+        output.line(f"Running in {task.where}, with {task.agent}. Attach with: {again}")
         return
     start.attach(task)
     _report_aftermath(ctx, task)
-    output.note(f"Left {task.label}, which is in {task.runtime}. Come back with: {again}")
+    output.note(f"Left {task.label}, which is in {task.where}. Come back with: {again}")
 
 
 def _report_aftermath(ctx: "Context", task: "Task") -> None:

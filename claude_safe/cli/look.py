@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from claude_safe.tasks.listing import Row
 
 Everywhere = Annotated[bool, typer.Option("--all", help="The tasks of every repo.")]
-HEADER = ("NAME", "STATE", "AGENT", "COMMITS", "LINES", "REPO")
+HEADER = ("NAME", "STATE", "AGENT", "COMMITS", "LINES", "ON", "REPO")
 
 
 def ls(everywhere: Everywhere = False, json: Json = False) -> None:
@@ -51,7 +51,9 @@ def _show(rows: list["Row"], is_mixed: bool) -> None:
     def place(row: "Row") -> str:
         return row.checkout.replace(f"{Path.home()}/", "~/", 1) * is_mixed
 
-    cells = [(r.name, summary.state(r), r.agent, summary.commits(r), summary.lines(r), place(r)) for r in rows]
+    cells = [
+        (r.name, summary.state(r), r.agent, summary.commits(r), summary.lines(r), r.machine, place(r)) for r in rows
+    ]
     colours = {cell[1]: STATE_COLOURS.get(row.state, "") for row, cell in zip(rows, cells, strict=True)}
     room = shutil.get_terminal_size((0, 0)).columns or sys.maxsize
     heading, *table = output.aligned(HEADER, cells, colours)

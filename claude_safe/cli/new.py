@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from claude_safe.cli import ask, output
-from claude_safe.cli.common import Dangerous, Detach, DryRun, Model, context, read_text
+from claude_safe.cli.common import Copy, Dangerous, Detach, DryRun, Model, On, context, read_text
 from claude_safe.cli.launch import agent_arguments, join, show_preview
 from claude_safe.errors import Error
 
@@ -33,6 +33,8 @@ def new(
     start_at: Annotated[str | None, typer.Option("--from", metavar="REF", help="Start here, not at HEAD.")] = None,
     request: Annotated[int | None, typer.Option("--pr", metavar="N", min=1, help="Start at a pull request.")] = None,
     adopt: Annotated[bool, typer.Option("--adopt", help="Work on the existing branch NAME.")] = False,
+    copy: Copy = False,
+    on: On = None,
     dangerous: Dangerous = False,
     prompt_file: Annotated[str | None, typer.Option(metavar="FILE", help="Read the prompt; - is stdin.")] = None,
     count: Annotated[int, typer.Option(metavar="N", min=1, max=200, help="Run it N times.", show_default=False)] = 1,
@@ -65,7 +67,7 @@ def new(
         click.fail('Give NAME and a prompt, as in: claude-safe new fix-auth "the prompt". Or give --batch alone.')
     if prompt_file and not (prompt := read_text(prompt_file, MAX_PROMPT + 1)).strip():
         raise Error(f"The prompt in {prompt_file} is empty.", "Write one, or leave out --prompt-file.")
-    ctx = context(settled=not dry_run)
+    ctx = context(settled=not dry_run, machine=on, copy=copy)
 
     def plan(name: str, prompt: str, agent: str, own_model: str = "", own_start: str = "") -> "Plan":
         options = Options(agent, agent_arguments(click, own_model or model), os.fsencode(prompt), dangerous)

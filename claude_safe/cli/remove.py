@@ -52,6 +52,7 @@ def stop(
 def rm(
     names: Names = None,
     force: Annotated[bool, typer.Option("--force", "-f", help="Do not ask about unmerged work.")] = False,
+    abandon: Annotated[bool, typer.Option("--abandon", help="Its machine is gone: keep only what is here.")] = False,
     dry_run: DryRun = False,
 ) -> None:
     """Move tasks to the trash, with their branches.
@@ -69,13 +70,13 @@ def rm(
             f"Would move {task.label} to the trash, with {', '.join(remove.survey(ctx, task)) or 'no unmerged work'}."
         )
 
-    for_each(ask.which_tasks(ctx, names), preview if dry_run else lambda task: remove_one(ctx, task, force))
+    for_each(ask.which_tasks(ctx, names), preview if dry_run else lambda task: remove_one(ctx, task, force, abandon))
 
 
-def remove_one(ctx: "Context", task: "Task", force: bool) -> str:
+def remove_one(ctx: "Context", task: "Task", force: bool, abandon: bool = False) -> str:
     from claude_safe.tasks import remove
 
-    unmerged = remove.remove(ctx, task, None if force else _confirm)
+    unmerged = remove.abandon(task) if abandon else remove.remove(ctx, task, None if force else _confirm)
     kept = f"with {', '.join(unmerged)}" if unmerged else "for a week"
     return f"Removed {task.label}. The trash keeps it {kept}: claude-safe restore {task.name}"
 

@@ -12,6 +12,7 @@ import typer
 
 from claude_safe.cli import ask, output
 from claude_safe.cli.common import Into, Json, Name, after_dashes, context
+from claude_safe.errors import Error
 from claude_safe.text import PATCH_COLOURS, count, printable
 
 if TYPE_CHECKING:
@@ -114,4 +115,8 @@ def open_task(name: Name = None) -> None:
     """
     from claude_safe.cli.settings import open_in_editor
 
-    open_in_editor(Path(ask.which_task(context(settled=False), name).path))
+    task = ask.which_task(context(settled=False), name)
+    if task.is_copied:
+        remedy = f"Use `claude-safe diff {task.name}` or `claude-safe shell {task.name}`."
+        raise Error(f"{task.label} works on a copy, so its worktree here has no files.", remedy)
+    open_in_editor(Path(task.path))

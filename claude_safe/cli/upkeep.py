@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from claude_safe.cli import ask, output
-from claude_safe.cli.common import DryRun, Json, Yes, context
+from claude_safe.cli.common import DryRun, Json, On, Yes, context
 from claude_safe.errors import Error
 
 MARKS = {"ok": ("ok  ", "green"), "warning": ("warn", "yellow"), "failed": ("FAIL", "red")}
@@ -70,7 +70,7 @@ def uninstall(
     output.line("Done. Remove the program itself as you installed it.")
 
 
-def doctor(json: Json = False) -> None:
+def doctor(on: On = None, json: Json = False) -> None:
     """Check the set-up, and demonstrate the boundary.
 
     It starts a throwaway task, and exits with 1 if anything fails.
@@ -82,7 +82,7 @@ def doctor(json: Json = False) -> None:
     from claude_safe.tasks import doctor
 
     findings: list[doctor.Finding] = []
-    for finding in doctor.examine(context(settled=False, lenient=True)):
+    for finding in doctor.examine(context(settled=False, lenient=True, machine=on)):
         if not json:
             name = "" if findings and findings[-1].check == finding.check else finding.check
             output.line(MARKS[finding.status], f" {name:<9}{finding.detail}")

@@ -88,7 +88,7 @@ def _offer_import(file: Path, values: layers.Values, ask: Questions) -> None:
 
 def _working_runtimes(ctx: Context) -> list[str]:
     found = []
-    for name in runtimes.NAMES:
+    for name in ("docker", "podman", "bubblewrap"):
         with suppress(Error):
             found.append(runtimes.reopen(name, "", ctx.store.root).name)
     return found

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from claude_safe.config import dirs
+from claude_safe.errors import Error, suggest
 from claude_safe.system import digest
 
 # What a repo's own file may do with a setting: apply it at once, after `trust`, or never.
@@ -20,6 +21,8 @@ Port = Annotated[int, Meta(ge=1, le=65535)]
 Forward = Annotated[str, Meta(pattern=r"\A[1-9]\d{0,4}(:[^\s/]+:\d{1,5})?\Z")]
 Package = Annotated[str, Meta(pattern=r"\A[a-zA-Z0-9][\w.+:=~-]*\Z")]
 Variable = Annotated[str, Meta(pattern=r"\A[A-Za-z_][A-Za-z0-9_]*\Z")]
+Pair = Annotated[str, Meta(pattern=r"\A[\w./-]+=[\w.-]*\Z")]
+SSH_URL = r"\A(ssh://\w[^\s/]*(/[^\s:]*)?)?\Z"
 URL = r"\A(https?://\S+)?\Z"
 NAME = re.compile(r"[A-Za-z_][\w-]*", re.ASCII)  # of a key that the user chooses
 
@@ -117,6 +120,25 @@ class Notify(Struct, frozen=True):
     webhook: Annotated[str, _about("A URL that gets each event as JSON.", "never", pattern=URL)] = ""
 
 
+class Machine(Struct, frozen=True):
+    url: Annotated[str, _about("Such as ssh://me@big.example, or a Host of yours.", "never", pattern=SSH_URL)] = ""
+    runtime: Annotated[Literal["docker", "podman", "kubernetes"], _about("What runs its tasks.", "never")] = "docker"
+
+
+class Kubernetes(Struct, frozen=True):
+    context: Annotated[str, _about("Of your kubeconfig. Empty is the current one.", "never")] = ""
+    namespace: Annotated[str, _about("Empty is the context's.", "never", pattern=r"\A[a-z0-9-]*\Z")] = ""
+    image: Annotated[str, _about("One that the cluster can pull. Empty is `image`.", "trusted")] = ""
+    storage: Annotated[str, _about("The size of each task's volume.", "trusted")] = "10Gi"
+    storage_class: Annotated[str, _about("Empty is the cluster's default.", "never")] = ""
+    requests: Annotated[tuple[Pair, ...], _about('Such as ["cpu=500m", "memory=1Gi"].', "trusted")] = ()
+    limits: Annotated[tuple[Pair, ...], _about("In the same form. They come before [limits].", "trusted")] = ()
+    node_selector: Annotated[tuple[Pair, ...], _about('Such as ["pool=agents"].', "never")] = ()
+    runtime_class: Annotated[str, _about("A runtimeClassName, as for gVisor or Kata.", "never")] = ""
+    patience: Annotated[int, _about("Seconds to wait for a node, as from an autoscaler.", "never", ge=0)] = 0
+    allow_node: Annotated[bool, _about("Accept a cluster whose pods can reach their own node.", "never")] = False
+
+
 class AgentSettings(Struct, frozen=True):
     version: Annotated[str, _about("Pins a built-in agent.", "trusted", pattern=r"\A[\w.+-]*\Z")] = ""
     install: Annotated[str, _about("A script that puts your own agent in $PREFIX/bin.", "trusted")] = ""
@@ -134,11 +156,13 @@ class AgentSettings(Struct, frozen=True):
 
 class Config(Struct, frozen=True):
     runtime: Annotated[
-        Literal["auto", "docker", "podman", "bubblewrap"],
+        Literal["auto", "docker", "podman", "bubblewrap", "kubernetes"],
         _about(
-            "Where new tasks run: docker, podman or bubblewrap. auto takes the first of these that works.", "trusted"
+            "What runs new tasks: docker, podman, bubblewrap or kubernetes. auto takes the first three in turn.",
+            "trusted",
         ),
     ] = "auto"
+    machine: Annotated[str, _about("Where new tasks run: one of [machines], or an ssh:// URL.", "never")] = ""
     image: Annotated[
         str,
         _about("The image that containers start from. Empty builds our own.", "trusted"),
@@ -163,6 +187,7 @@ class Config(Struct, frozen=True):
         _about("Where tasks and the trash live. Empty is ~/.local/share/claude-safe.", "never"),
     ] = ""
     tmux_conf: Annotated[str, _about("A tmux.conf of your own, read after ours.", "never")] = ""
+    copy: Annotated[bool, _about("Tasks work on a copy, as they always do on another machine.", "never")] = False
     tunnel: Annotated[
         bool,
         _about("Reach containers through the engine's exec, as is always done when it runs in a VM.", "trusted"),
@@ -175,6 +200,8 @@ class Config(Struct, frozen=True):
     engine: Engine = field(default_factory=Engine)
     limits: Limits = field(default_factory=Limits)
     bubblewrap: Bubblewrap = field(default_factory=Bubblewrap)
+    kubernetes: Kubernetes = field(default_factory=Kubernetes)
+    machines: Annotated[dict[str, Machine], _about("For `new --on NAME`. See docs/remote.md.", "never")] = {}
     secrets: Annotated[
         dict[str, tuple[Host, ...]],
         _about(
@@ -192,6 +219,21 @@ class Config(Struct, frozen=True):
     def image_identity(self) -> str:
         """What was installed or saved holds until this changes."""
         return digest(self.image, self.images.toolsets, self.images.packages, self.images.dockerfile)[:10]
+
+    @property
+    def placement(self) -> tuple[str, str]:
+        """The runtime for a new task, and the endpoint if that is a machine's."""
+        if self.machine in ("", "local") and self.machine not in self.machines:
+            return "auto" if self.machine and self.runtime == "kubernetes" else self.runtime, ""
+        if re.match(SSH_URL, self.machine):
+            return "podman" if self.runtime == "podman" else "docker", self.machine
+        if self.machine not in self.machines:
+            remedy = suggest(self.machine, self.machines, "Give an ssh:// URL, or add it under [machines].")
+            raise Error(f"There is no machine '{self.machine}'.", remedy)
+        machine = self.machines[self.machine]
+        if not machine.url and machine.runtime != "kubernetes":
+            raise Error(f"[machines.{self.machine}] has no url.", 'Add one, as in: url = "ssh://me@big.example"')
+        return machine.runtime, machine.url
 
     def agent_settings(self, name: str) -> AgentSettings:
         return self.agents.get(name, AgentSettings())
@@ -231,7 +273,11 @@ def settings() -> dict[str, Setting]:
 def within(setting: Setting, name: str) -> dict[str, Setting]:
     """The settings one level inside a table whose keys the user chooses, if it is one, and has such a name."""
     kind, key = get_args(setting.type)[0], f"{setting.key}.{name}"
-    if get_origin(kind) is not dict or not NAME.fullmatch(name) or ("-" in name and setting.key != "agents"):
+    if (
+        get_origin(kind) is not dict
+        or not NAME.fullmatch(name)
+        or ("-" in name and setting.key not in ("agents", "machines"))
+    ):
         return {}
     inner = get_args(kind)[1]
     if isinstance(inner, type) and issubclass(inner, Struct):

@@ -50,7 +50,7 @@ class Tasks(OptionList):
         return (
             (f"{Path(row.checkout).name}: " * self.names_repo + row.name, ""),
             (summary.state(row), STATE_COLOURS.get(row.state, "")),
-            (row.agent, ""),
+            (row.agent + f" on {row.machine}" * bool(row.machine), ""),
             (summary.commits(row), ""),
             (summary.lines(row), ""),
             next(iter(summary.notes(row)), ("", "")),

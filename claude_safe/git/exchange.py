@@ -4,7 +4,7 @@ import json
 import os
 from typing import Literal, NamedTuple
 
-from claude_safe.git import transfer
+from claude_safe.git import copied, transfer
 from claude_safe.git.repo import Head, head
 from claude_safe.git.run import Run
 from claude_safe.git.view import View, object_id
@@ -42,7 +42,7 @@ def exchange(view: View, run: Run, branch: str) -> Outcome:
         elif host.tip == agreed or (inside.tip != agreed and view.shared.is_ancestor(host.tip, inside.tip)):
             move_host(view, host, inside.tip, hide_gitlinks=True)
         elif inside.tip == agreed or view.shared.is_ancestor(inside.tip, host.tip):
-            move_inside(view, run, inside, host.tip)
+            move_inside(view, run, inside, host.tip, with_files=view.is_copied)
             view.shared.update_refs(view.agree(host.tip))
             return Outcome("agreed", inside._replace(tip=host.tip), host.tip)
         else:
@@ -71,14 +71,19 @@ def move_host(view: View, host: Head, tip: str, hide_gitlinks: bool) -> None:
     sparse = (view.git_dir / "info/sparse-checkout").exists()
 
     def hide(mode: str, path: str) -> bool:
-        return (hide_gitlinks and mode == GITLINK) or (sparse and is_absent(mode, path))
+        return view.is_copied or (hide_gitlinks and mode == GITLINK) or (sparse and is_absent(mode, path))
 
     _index(view).move(host.ref, host.tip, tip, "".join(f"{line}\n" for line in view.agree(tip)), hide)
 
 
-def move_inside(view: View, run: Run, inside: Head, tip: str) -> None:
-    """No objects travel this way: the sandbox reads the host's."""
+def move_inside(view: View, run: Run, inside: Head, tip: str, with_files: bool = False) -> None:
     view.shared.update_refs([view.pin(tip)])
+    copied.send(view, run, [tip])
+    if with_files:
+        git = view.inside(run)
+        git.attempt("update-index", "-q", "--refresh")
+        if git.attempt("read-tree", "-m", "-u", inside.tip, tip).returncode:
+            raise Busy("the agent has uncommitted changes to the same files")
     request = {
         "git_dir": view.private_inside,
         "top": str(view.top),

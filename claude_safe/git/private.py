@@ -44,7 +44,7 @@ REF_FORMAT = "--format=%(objectname) %(objecttype) %(refname) %(*objectname) %(*
 def object_stores(view: View) -> list[Path]:
     """The repo's own, and those that it borrows from in turn."""
     stores = [view.common / "objects"]
-    if (view.common / "objects/info/alternates").exists():
+    if not view.is_copied and (view.common / "objects/info/alternates").exists():
         report = view.shared.lines("-c", "core.quotePath=false", "count-objects", "-v")
         stores += [view.common / line.partition(": ")[2] for line in report if line.startswith("alternate: ")]
     return [store.resolve() for store in stores]

@@ -6,7 +6,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from subprocess import CompletedProcess
-from typing import IO, Protocol
+from typing import IO, Any, Protocol
 
 from claude_safe.errors import Error
 
@@ -38,7 +38,7 @@ class Run(Protocol):
     def __call__(
         self,
         argv: Sequence[str],
-        stdin: bytes = b"",
+        stdin: bytes | IO[bytes] = b"",
         stdout: IO[bytes] | None = None,
         env: Mapping[str, str] | None = None,
     ) -> CompletedProcess[bytes]: ...
@@ -51,12 +51,13 @@ def drop_inherited_variables() -> None:
 
 def on_host(
     argv: Sequence[str],
-    stdin: bytes = b"",
+    stdin: bytes | IO[bytes] = b"",
     stdout: IO[bytes] | None = None,
     env: Mapping[str, str] | None = None,
 ) -> CompletedProcess[bytes]:
     env = {**os.environ, **env} if env else None
-    return subprocess.run(argv, input=stdin, stdout=stdout or subprocess.PIPE, stderr=subprocess.PIPE, env=env)
+    source: Any = {"input" if isinstance(stdin, bytes) else "stdin": stdin}
+    return subprocess.run(argv, **source, stdout=stdout or subprocess.PIPE, stderr=subprocess.PIPE, env=env)
 
 
 def without_credentials(text: str) -> str:

@@ -13,15 +13,8 @@ from claude_safe.git.view import View
 # --missing also stops a partial clone from asking its remote for the task's commits.
 CONNECTED = ("rev-list", "--objects", "--quiet", "--missing=allow-promisor", "--stdin")
 # Larger files are streamed, and never held in memory.
-STREAMING: tuple[str, ...] = (
-    "-c",
-    "core.bigFileThreshold=16m",
-    "-c",
-    "core.compression=1",
-    "-c",
-    "core.packedGitLimit=64m",
-)
-STREAMING += ("-c", "core.packedGitWindowSize=16m")
+LIMITS = ("bigFileThreshold=16m", "compression=1", "packedGitLimit=64m", "packedGitWindowSize=16m")
+STREAMING = tuple(word for limit in LIMITS for word in ("-c", f"core.{limit}"))
 
 
 def receive(view: View, run: Run, wanted: list[str], known: list[str]) -> None:
@@ -41,8 +34,8 @@ def _unpack(view: View, run: Run, walk: str) -> None:
         view.inside(run)(*STREAMING, "pack-objects", *options, stdin=walk, stdout=pack)
         pack.seek(0)
         # --strict also wants every linked object present, which in a partial clone they are not.
-        is_partial = any(view.common.glob("objects/pack/*.promisor"))
-        argv = [*view.shared.argv, *STREAMING, "index-pack", "--stdin", "--fsck-objects" if is_partial else "--strict"]
+        strictness = "--fsck-objects" if view.is_partial else "--strict"
+        argv = [*view.shared.argv, *STREAMING, "index-pack", "--stdin", strictness]
         done = subprocess.run(argv, stdin=pack, capture_output=True)
     if done.returncode:
         details = os.fsdecode(done.stderr).splitlines()

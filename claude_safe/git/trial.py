@@ -25,7 +25,7 @@ def scratch(repo: Repo) -> Iterator[Git]:
 
         def run(
             argv: Sequence[str],
-            stdin: bytes = b"",
+            stdin: bytes | IO[bytes] = b"",
             stdout: IO[bytes] | None = None,
             env: Mapping[str, str] | None = None,
         ) -> CompletedProcess[bytes]:

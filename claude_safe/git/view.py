@@ -18,6 +18,7 @@ class View:
     common: Path  # the host's repo
     git_dir: Path  # the host's HEAD and index for these files
     private: Path  # the sandbox's git dir, which the host writes once and never opens again
+    is_copied: bool = False  # the sandbox has files and objects of its own, and the host's worktree is empty
 
     @property
     def host(self) -> Git:
@@ -28,6 +29,10 @@ class View:
     def shared(self) -> Git:
         """git on the host, for refs and objects alone. It works while the task is in the trash."""
         return Git(self.common, "--git-dir=.", "--work-tree=.")
+
+    @property
+    def is_partial(self) -> bool:
+        return any(self.common.glob("objects/pack/*.promisor"))
 
     @property
     def private_inside(self) -> str:

@@ -60,6 +60,14 @@ def check_out(view: View) -> None:
     Repo(view.common, view.git_dir, view.top).git("-c", "checkout.workers=0", "read-tree", "--reset", "-u", "HEAD")
 
 
+def leave_empty(view: View) -> None:
+    """For a copy. Each file is marked as left out, or a commit here would delete them all."""
+    (view.git_dir / "info").mkdir(exist_ok=True)
+    (view.git_dir / "info/sparse-checkout").write_text("!/*\n")
+    sparse = ("-c", "core.sparseCheckout=true", "-c", "core.sparseCheckoutCone=false")
+    Repo(view.common, view.git_dir, view.top).git(*sparse, "read-tree", "--reset", "-u", "HEAD")
+
+
 def gitlinks(view: View) -> dict[str, str]:
     """The submodules in the index: each one's path and commit."""
     entries = [entry for entry in view.host.paths("ls-files", "--stage") if entry.startswith(GITLINK)]

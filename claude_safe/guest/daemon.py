@@ -34,10 +34,10 @@ def main() -> None:
         _trust()
         if first_start:
             _clear_git_locks(brief["git_dirs"])
-        relay.listen(brief["relay"], brief["forwards"])
+        relay.listen(brief["relay"], brief["forwards"], brief["is_remote"])
         status.markers.update(brief["markers"])
         usage.ledger.update(brief["ledger"])
-        sockets.spawn(monitor.watch, brief["git_dirs"])
+        sockets.spawn(monitor.watch, brief["git_dirs"], brief["is_remote"] and brief["has_model"])
     sockets.serve(sockets.listen(f"{layout.DOOR}/door"), lambda connection: door.answer(connection, refusal))
 
 

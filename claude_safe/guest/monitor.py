@@ -10,7 +10,7 @@ import threading
 import time
 from typing import Any
 
-from . import layout, sockets, status
+from . import layout, mux, sockets, status
 
 INTERVAL = 0.08
 MOVED, CHANGED = b".", b"!"  # to the service: a tip, or the state
@@ -39,13 +39,19 @@ def _tip(git_dir: str) -> tuple[str, str]:
     return head, status.read(f"{git_dir}/{head.removeprefix('ref: ')}")
 
 
-def watch(git_dirs: list[str]) -> None:
+def watch(git_dirs: list[str], may_be_cut_off: bool) -> None:
     """The open connection tells the service that we are alive."""
     sockets.spawn(_show_in_tmux)
+    last_heard = time.time()
     while True:
         with contextlib.suppress(OSError), sockets.connect(f"{layout.GATE}/status") as service:
-            _report(service, git_dirs)
-        state()
+            try:
+                _report(service, git_dirs)
+            finally:
+                was_silent = time.time() - status.written(layout.SILENT) < 1
+                last_heard = time.time() - mux.SILENCE * was_silent
+        if state() and may_be_cut_off:
+            _status.note_absence(last_heard)
         time.sleep(INTERVAL)
 
 

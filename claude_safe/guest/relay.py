@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import select
 import socket
 import sys
 import time
@@ -12,18 +13,20 @@ from . import layout, sockets
 from .wire import CHUNK, hang_up
 
 PATIENCE = 20  # seconds for the service to start, or to start again
+POLLRDHUP = 0x2000
 
 
-def listen(address: str, forwards: list[str]) -> None:
+def listen(address: str, forwards: list[str], is_remote: bool) -> None:
     """Each forward is a port or the path of a socket, and the gateway knows it by its place in the list."""
-    sockets.spawn(sockets.serve, socket.create_server((address, layout.RELAY_PORT)), _carry)
+    carry = functools.partial(_carry, is_patient=is_remote)
+    sockets.spawn(sockets.serve, socket.create_server((address, layout.RELAY_PORT)), carry)
     for number, place in enumerate(forwards, 1):
         listener = socket.create_server(("127.0.0.1", int(place))) if place.isdigit() else sockets.listen(place)
         sockets.spawn(sockets.serve, listener, functools.partial(_carry, target=f"{layout.FORWARDS}:{number}"))
 
 
-def _carry(client: socket.socket, target: str = "") -> None:
-    with client, _tunnel(target) if target else _gateway() as gateway:
+def _carry(client: socket.socket, target: str = "", is_patient: bool = False) -> None:
+    with client, _tunnel(target) if target else _gateway(client if is_patient else None) as gateway:
         join(client, gateway)
 
 
@@ -36,15 +39,19 @@ def join(one: socket.socket, other: socket.socket) -> None:
     upload.join()
 
 
-def _gateway() -> socket.socket:
-    deadline = time.monotonic() + PATIENCE
+def _gateway(client: socket.socket | None = None) -> socket.socket:
+    """A laptop may sleep for hours, so a client that is given is kept waiting for as long as it will."""
+    deadline, hang_ups = time.monotonic() + PATIENCE, select.poll()
+    if client:
+        hang_ups.register(client, POLLRDHUP)
     while True:
         try:
             return sockets.connect(f"{layout.GATE}/gateway")
         except OSError:
-            if time.monotonic() > deadline:
+            is_late = time.monotonic() > deadline
+            if is_late and (not client or hang_ups.poll(0)):
                 raise
-            time.sleep(0.02)
+            time.sleep(0.5 if is_late else 0.02)
 
 
 def _tunnel(target: str) -> socket.socket:

@@ -49,6 +49,14 @@ def connect(path: str, timeout: float | None = None) -> socket.socket:
     return connection
 
 
+def answers(path: str) -> bool:
+    try:
+        connect(path).close()
+    except OSError:
+        return False
+    return True
+
+
 def spawn(job: Callable[..., object], *args: object) -> threading.Thread:
     """Run a job whose peer may hang up at any time."""
 

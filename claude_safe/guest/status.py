@@ -35,7 +35,7 @@ def read(path: str) -> str:
         return ""
 
 
-def _written(path: str) -> float:
+def written(path: str) -> float:
     try:
         return os.stat(path).st_mtime
     except OSError:
@@ -49,34 +49,45 @@ class Status:
         self.told: dict[str, Any] = {"state": "", "question": "", "since": 0}
         self.actual = ("", 0.0)  # the state, whatever was sent, and since when
         self.hooked = 0.0
+        self.worked_until = 0.0
+        self.is_cut_off = False
 
     def look(self) -> dict[str, Any]:
         pid, _, pane = read(layout.PANE).partition(" ")
         has_pane = pid.isdigit() and os.path.exists(f"/proc/{pid}")
-        hooked = _written(layout.STATE)
+        hooked = written(layout.STATE)
         word, detail = _said(hooked) if has_pane else ("exited", "")
         state = ALIASES.get(word, word if word in STATES else "working")
         # A short turn can begin and end between two looks.
         if state != self.actual[0] or (hooked != self.hooked and state == "idle"):
+            self.worked_until = time.time() if self.actual[0] == "working" and word != "opened" else 0
+            self.is_cut_off = False
             self.actual = state, time.time()
         self.hooked = hooked
         state, since = self._heeding_messages(*self.actual)
+        problem = word if word in PROBLEMS else "failed" if word == "exited" and detail not in ("", "0") else ""
+        if self.is_cut_off and state == "idle":
+            state, problem = "working", "cut-off"
         is_same = state == self.told["state"] and state != "idle"
         question = _question(state, detail) or (self.told["question"] if is_same else "")
         self.told = {
             "state": state,
             "since": self.told["since"] if is_same and question == self.told["question"] else since,
             "question": question,
-            "problem": word if word in PROBLEMS else "failed" if word == "exited" and detail not in ("", "0") else "",
+            "problem": problem,
             "starting": word in STARTING,
             "pane": has_pane,
             "pane_id": pane or "task",
         }
         return self.told
 
+    def note_absence(self, since: float) -> None:
+        """Of the host, and with it the model. A turn that has ended since then did not finish: the agent gave up."""
+        self.is_cut_off |= self.worked_until > since + 0.5
+
     def _heeding_messages(self, state: str, since: float) -> tuple[str, float]:
         """After `send`, the end of the turn before must not pass for the end of the next."""
-        sent = _written(layout.SENT)
+        sent = written(layout.SENT)
         if not sent or state == "working":
             return state, since
         is_new = since > sent and (state != "idle" or read(layout.SENT) != "working")
@@ -84,6 +95,7 @@ class Status:
             return state, max(since, self.hooked)
         if is_new or state == "exited" or time.time() - max(sent, since) > UNHEARD_SECONDS:
             os.unlink(layout.SENT)
+            self.is_cut_off = False
             return state, since
         return "working", sent
 
@@ -93,7 +105,7 @@ def _said(hooked: float) -> tuple[str, str]:
     word, detail = [*read(layout.STATE).split(None, 1), "", ""][:2]
     if word == "starting" and time.time() - hooked > START_SECONDS:
         return "waiting", ""  # it has not taken the prompt, so a dialog or an error needs the user
-    if word in ("working", "waiting", "idle", "opened") and markers and (reported := _written(layout.REPORT)):
+    if word in ("working", "waiting", "idle", "opened") and markers and (reported := written(layout.REPORT)):
         with contextlib.suppress(OSError):
             state, line = _reported(reported)
             # A queued message or another tool fires a hook while a dialog is open.

@@ -21,7 +21,15 @@ def _write(data: bytes) -> None:
     sys.stdout.buffer.flush()
 
 
+def _give_up(*_: object) -> None:
+    try:
+        open(layout.SILENT, "w").close()
+    finally:
+        os._exit(1)
+
+
 def main() -> None:
+    signal.signal(signal.SIGALRM, _give_up)
     _read(0)
     sys.stdin.buffer.peek()  # type: ignore[union-attr]  # the host speaks first, once it is ready to hear
     tunnel = mux.Mux(Frames(_read, _write), {"door": f"{layout.DOOR}/door"}, first_number=1)

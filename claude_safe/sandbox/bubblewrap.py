@@ -19,7 +19,8 @@ from claude_safe.config.schema import Config
 from claude_safe.errors import Error
 from claude_safe.guest.wire import Frames
 from claude_safe.sandbox import probe, seccomp
-from claude_safe.sandbox.spec import Base, Image, Mount, Spec
+from claude_safe.sandbox.runtime import Runtime, refuse_settings
+from claude_safe.sandbox.spec import Base, Mount, Spec
 from claude_safe.system import Say, detach, digest, uninterrupted, write_atomically
 
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/run/current-system/sw")
@@ -43,7 +44,7 @@ RESTRICTIONS = {
 }
 
 
-class Bubblewrap:
+class Bubblewrap(Runtime):
     name = "bubblewrap"
     endpoint = ""
 
@@ -52,12 +53,7 @@ class Bubblewrap:
         self.directory = data / "run/bubblewrap"
 
     def preview(self, config: Config) -> Base:
-        is_bridged = config.network.mode == "bridge"
-        engines = {"image": config.image, "tunnel": config.tunnel, "engine.options": config.engine.options}
-        engines |= {f"images.{key}": getattr(config.images, key) for key in ("toolsets", "packages", "dockerfile")}
-        for key in (key for key, is_set in {**engines, "network.mode": is_bridged}.items() if is_set):
-            remedy = f"Start Docker or Podman, or unset `{key}`."
-            raise Error(f"`{key}` is set, which needs an engine, and this task would run in bubblewrap.", remedy)
+        refuse_settings(config, "bubblewrap", allowed=("host",))
         toolchains = [self._toolchain(entry) for entry in config.bubblewrap.toolchains]
         if not _find("python3"):
             toolchains.append(Path(sys.base_prefix))
@@ -170,24 +166,6 @@ class Bubblewrap:
     def build(self, config: Config, say: Say, fresh: bool) -> str:
         self.prepare(config, [], say)
         return "bubblewrap needs no image: it uses this machine's programs."
-
-    def installs(self, sandbox: str) -> str:
-        return ""
-
-    def save(self, sandbox: str, config: Config) -> None:
-        raise Error("bubblewrap has no image to save.", "Install on the host, and list it in bubblewrap.toolchains.")
-
-    def reset(self, config: Config) -> bool:
-        return False
-
-    def list_images(self, config: Config) -> list[Image]:
-        return []
-
-    def remove_image(self, tag: str) -> None:
-        """It has none."""
-
-    def delete_files(self, directory: Path, image: str) -> None:
-        """Without sudo, all of them are the user's own."""
 
 
 def _find(program: str, more: tuple[str, ...] = ()) -> str | None:

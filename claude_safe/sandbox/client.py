@@ -26,14 +26,13 @@ def docker_endpoint() -> str:
         return str(docker.ContextAPI.kwargs_from_context().get("base_url", "unix:///var/run/docker.sock"))
 
 
-def connect(name: str, endpoint: str) -> tuple[docker.APIClient, bool]:
-    """Also tells whether it is Podman, which can stand behind Docker's socket."""
-    if not endpoint.startswith(("unix://", "http+unix://")):
-        remedy = "Use a local engine, or run claude-safe on that machine."
-        raise Error(f"The engine at {endpoint} is remote, so it cannot mount your files.", remedy)
+def connect(name: str, endpoint: str, local: str) -> tuple[docker.APIClient, bool]:
+    """`local` is the endpoint, or a socket that leads there. Also tells whether it is Podman."""
+    if not local.startswith(("unix://", "http+unix://")):
+        raise Error(f"The engine at {endpoint} is neither local nor behind SSH.", "Name it as ssh://HOST.")
     try:
         # The SDK would ask /version, which costs a launch 20 ms more than this.
-        with docker.APIClient(endpoint, version=OLDEST_API) as first:
+        with docker.APIClient(local, version=OLDEST_API) as first:
             first.trust_env = False
             headers = first.get(f"{first.base_url}/_ping", timeout=10).headers
             version = headers["Api-Version"]
@@ -41,7 +40,7 @@ def connect(name: str, endpoint: str) -> tuple[docker.APIClient, bool]:
         if "Permission denied" in str(error):
             raise Error(f"You may not use {endpoint}.", "Join the `docker` group, then log in again.") from None
         raise Error(f"No engine answers at {endpoint}.", f"Start {name.title()}, then try again.") from None
-    api = docker.APIClient(endpoint, version=version, timeout=600)
+    api = docker.APIClient(local, version=version, timeout=600)
     api.trust_env = False  # proxy variables and ~/.netrc are not for a local socket
     return api, "Libpod-Api-Version" in headers
 

@@ -30,7 +30,7 @@ class Hello(msgspec.Struct, frozen=True):
     state: Literal["working", "waiting", "idle", "exited"]
     pane: bool  # the agent's, which outlives the agent
     refusal: str
-    problem: Literal["", "needs-auth", "setup-failed", "turn-failed", "failed"] = ""
+    problem: Literal["", "needs-auth", "setup-failed", "turn-failed", "failed", "cut-off"] = ""
     since: Annotated[float, msgspec.Meta(ge=0, le=1e11)] = 0
     question: Annotated[str, msgspec.Meta(max_length=300)] = ""
     starting: bool = False  # the agent has not yet said a word
@@ -109,7 +109,7 @@ class Door:
     def run(
         self,
         argv: Sequence[str],
-        stdin: bytes = b"",
+        stdin: bytes | IO[bytes] = b"",
         stdout: IO[bytes] | None = None,
         env: Mapping[str, str] | None = None,
     ) -> CompletedProcess[bytes]:
@@ -121,7 +121,7 @@ class Door:
             out.write(data)
 
         with self.open(argv, env or {}) as guest:
-            sockets.spawn(feed, guest, io.BytesIO(stdin).read)
+            sockets.spawn(feed, guest, (io.BytesIO(stdin) if isinstance(stdin, bytes) else stdin).read)
             code = drain(guest, stdout.write if stdout else capture, lambda d: err.write(d[: MAX_STDERR - err.tell()]))
         return CompletedProcess(argv, code, out.getvalue(), err.getvalue())
 
@@ -159,11 +159,11 @@ def drain(guest: Wire, stdout: Sink, stderr: Sink) -> int:
         (stdout if kind == wire.STDOUT else stderr)(payload)
 
 
-def greet(doors: Sequence[Door], seconds: float = GREETING_SECONDS) -> list[Hello | None]:
-    """What each guest says of itself. They are asked at once, so silent ones share one deadline."""
-    deadline = time.monotonic() + seconds
-    guests = [_knock(door) for door in doors]
-    return [_listen(guest, deadline) if guest else None for guest in guests]
+def greet(doors: Sequence[Door]) -> list[Hello | None]:
+    """What each guest says of itself. They are asked at once, so the waits for silent ones do not add up."""
+    began, guests = time.monotonic(), [_knock(door) for door in doors]
+    deadlines = [began + min(door.patience or GREETING_SECONDS, GREETING_SECONDS) for door in doors]
+    return [_listen(guest, deadline) if guest else None for guest, deadline in zip(guests, deadlines, strict=True)]
 
 
 def _knock(door: Door) -> Wire | None:

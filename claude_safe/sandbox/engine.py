@@ -3,7 +3,7 @@
 import io
 import platform
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ from claude_safe.errors import Error
 from claude_safe.guest.wire import CHUNK, Frames, hang_up
 from claude_safe.sandbox import client, images, probe, recipes
 from claude_safe.sandbox.client import explained, unless_missing
+from claude_safe.sandbox.runtime import Runtime
 from claude_safe.sandbox.spec import Base, Image, Mount, Spec
 from claude_safe.system import Say, digest, uninterrupted, write_atomically
 
@@ -25,7 +26,7 @@ SUDO_CAPABILITIES = ["AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID",
 KEPT = "claude-safe-kept"
 
 
-def _container(sandbox: str) -> str:
+def container_of(sandbox: str) -> str:
     return f"claude-safe-{sandbox}"
 
 
@@ -38,12 +39,13 @@ def _kept_image(sandbox: str) -> str:
     return f"{KEPT}:{sandbox}"
 
 
-class Engine:
-    def __init__(self, name: str, endpoint: str, data: Path) -> None:
+class Engine(Runtime):
+    def __init__(self, name: str, endpoint: str, data: Path, socket: str = "") -> None:
         self.name = name
         self.endpoint = endpoint
         self.data = data
-        self.api, self.is_podman = client.connect(name, endpoint)
+        self.owner = str(data)  # in the labels
+        self.api, self.is_podman = client.connect(name, endpoint, socket or endpoint)
 
     def preview(self, config: Config) -> Base:
         recipe = recipes.recipe_for(config)
@@ -98,7 +100,7 @@ class Engine:
         )
 
     def _run_once(self, image: str, command: list[str], mounts: list[Mount]) -> str:
-        host = {"NetworkMode": "none", "Mounts": _mounts(mounts), "SecurityOpt": ["label=disable"]}
+        host = {"NetworkMode": "none", "Mounts": _binds(mounts), "SecurityOpt": ["label=disable"]}
         settings = {"Image": image, "Entrypoint": command, "User": "0:0", "HostConfig": host}
         with uninterrupted():
             container = self.api.create_container_from_config(settings)
@@ -113,22 +115,32 @@ class Engine:
         # An engine finishes a request that we abandon, which would race the rollback.
         with explained(self.name), uninterrupted():
             if not self._is_current(spec):
-                self.api.create_container_from_config(self._settings(spec), _container(spec.id))
-            self.api.start(_container(spec.id))
+                self._create(spec)
+            self._before_start(spec)
+            self.api.start(container_of(spec.id))
+
+    def _create(self, spec: Spec) -> None:
+        self.api.create_container_from_config(self._settings(spec), container_of(spec.id))
+
+    def _before_start(self, spec: Spec) -> None:
+        """Mounts need nothing more."""
+
+    def _mounts(self, spec: Spec) -> list[dict[str, Any]]:
+        return _binds(spec.mounts)
 
     def _is_current(self, spec: Spec) -> bool:
         """Whether the container fits the spec. One that does not gives way, and its files become an image."""
         try:
-            labels = self.api.inspect_container(_container(spec.id))["Config"]["Labels"]
+            labels = self.api.inspect_container(container_of(spec.id))["Config"]["Labels"]
         except docker.errors.NotFound:
             return False
         self.stop(spec.id)  # its guest did not answer, or we would not be starting it
         if labels["claude-safe.spec"] == _shape(spec):
             return True
         images.save(
-            self.api, _container(spec.id), _kept_image(spec.id), {"claude-safe.base": labels["claude-safe.base"]}
+            self.api, container_of(spec.id), _kept_image(spec.id), {"claude-safe.base": labels["claude-safe.base"]}
         )
-        self.api.remove_container(_container(spec.id), v=True)
+        self.api.remove_container(container_of(spec.id), v=True)
         return False
 
     def _image_for(self, spec: Spec) -> str:
@@ -152,7 +164,7 @@ class Engine:
             "Volumes": {"/tmp": {}},  # so that no saved image has it
             "Healthcheck": {"Test": ["NONE"]},
             "Labels": {
-                "claude-safe.data": str(self.data),
+                "claude-safe.data": self.owner,
                 "claude-safe.task": spec.id,
                 "claude-safe.spec": _shape(spec),
                 "claude-safe.base": spec.image_setting,
@@ -160,7 +172,7 @@ class Engine:
             "HostConfig": {
                 "Init": True,
                 "NetworkMode": spec.network,
-                "Mounts": _mounts(list(spec.mounts)),
+                "Mounts": self._mounts(spec),
                 "UsernsMode": "keep-id" if self.is_podman and spec.rootless else "",
                 "CapDrop": ["ALL"],
                 "CapAdd": SUDO_CAPABILITIES if user.sudo else [],
@@ -176,32 +188,32 @@ class Engine:
 
     def stop(self, sandbox: str) -> None:
         with explained(self.name), unless_missing():
-            self.api.stop(_container(sandbox), timeout=0)
+            self.api.stop(container_of(sandbox), timeout=0)
 
     def remove(self, sandbox: str) -> None:
         with explained(self.name):
             with unless_missing():
-                self.api.remove_container(_container(sandbox), v=True, force=True)
+                self.api.remove_container(container_of(sandbox), v=True, force=True)
             with suppress(docker.errors.APIError):  # missing, or the parent of an image of the user's
                 self.api.remove_image(_kept_image(sandbox))
 
     def sandboxes(self) -> dict[str, bool]:
         with explained(self.name):
-            found = self.api.containers(all=True, filters={"label": f"claude-safe.data={self.data}"})
+            found = self.api.containers(all=True, filters={"label": f"claude-safe.data={self.owner}"})
         return {one["Labels"]["claude-safe.task"]: one["State"] == "running" for one in found}
 
     def installs(self, sandbox: str) -> str:
         with explained(self.name):
-            return images.installs(self.api, _container(sandbox))
+            return images.installs(self.api, container_of(sandbox))
 
     def save(self, sandbox: str, config: Config) -> None:
         with explained(self.name):
-            base = self.api.inspect_container(_container(sandbox))["Config"]["Labels"]["claude-safe.base"]
+            base = self.api.inspect_container(container_of(sandbox))["Config"]["Labels"]["claude-safe.base"]
             if base != config.image_identity:
                 raise Error(
                     "That task was made on another image than the config now names.", "Stop and start it first."
                 )
-            images.save(self.api, _container(sandbox), images.saved_tag(config), {"claude-safe.saved": str(self.data)})
+            images.save(self.api, container_of(sandbox), images.saved_tag(config), {"claude-safe.saved": self.owner})
 
     def reset(self, config: Config) -> bool:
         with explained(self.name), unless_missing():
@@ -212,18 +224,19 @@ class Engine:
     def list_images(self, config: Config) -> list[Image]:
         with explained(self.name):
             used = {container["ImageID"] for container in self.api.containers(all=True)}
-            labels = ("claude-safe=image", f"claude-safe.saved={self.data}")
+            labels = ("claude-safe=image", f"claude-safe.saved={self.owner}")
             ours = {one["Id"]: one for label in labels for one in self.api.images(filters={"label": label})}
             saved = images.identify(self.api, images.saved_tag(config))
-            named = images.identify(self.api, self.preview(config).image)
-        plain = {self.preview(config).image, *([recipes.derived(named, config).tag] if named else [])}
+            wanted, default = self.preview(config).image, self.preview(Config()).image
+            named = images.identify(self.api, wanted)
+        plain = {wanted, *([recipes.derived(named, config).tag] if named else [])}
         found = []
         for image in ours.values():
             for tag in [tag.rpartition("/")[2] for tag in image["RepoTags"] or []]:
-                is_save = tag.startswith(images.SAVED) and image["Labels"].get("claude-safe.saved") == str(self.data)
+                is_save = tag.startswith(images.SAVED) and image["Labels"].get("claude-safe.saved") == self.owner
                 if is_save or tag.startswith("claude-safe:"):
                     is_current = image["Id"] == saved if saved else tag in plain
-                    is_stale = not (is_save or tag in (*plain, self.preview(Config()).image) or image["Id"] in used)
+                    is_stale = not (is_save or tag in (*plain, default) or image["Id"] in used)
                     found.append(Image(tag, image["Size"], image["Created"], is_current, is_stale))
         return found
 
@@ -233,13 +246,13 @@ class Engine:
 
     def log(self, sandbox: str) -> list[str]:
         with explained(self.name), unless_missing():
-            return list(self.api.logs(_container(sandbox), tail=5).decode(errors="replace").splitlines())
+            return list(self.api.logs(container_of(sandbox), tail=5).decode(errors="replace").splitlines())
         return []
 
     @contextmanager
     def pipe(self, sandbox: str, argv: list[str], user: str, patience: float) -> Iterator[Frames]:
         with explained(self.name):
-            run = self.api.exec_create(_container(sandbox), argv, stdin=True, stderr=False, user=user)
+            run = self.api.exec_create(container_of(sandbox), argv, stdin=True, stderr=False, user=user)
             stream: Any = self.api.exec_start(run["Id"], socket=True)
         connection: socket.socket = stream._sock  # the SDK offers no other way to write
         connection.settimeout(patience)
@@ -259,5 +272,5 @@ class Engine:
             self._run_once(image, command, [Mount(str(directory), "/doomed", writable=True)])
 
 
-def _mounts(mounts: list[Mount]) -> list[dict[str, Any]]:
+def _binds(mounts: Iterable[Mount]) -> list[dict[str, Any]]:
     return [{"Type": "bind", "Source": m.source, "Target": m.target, "ReadOnly": not m.writable} for m in mounts]

@@ -10,7 +10,7 @@ from pathlib import Path
 from claude_safe import packages
 from claude_safe.errors import Error
 from claude_safe.guest import sockets
-from claude_safe.system import detach, locked
+from claude_safe.system import detach, locked, socket_directory
 
 IDLE_SECONDS = 60  # containers outlive it
 # The API outlives this shell, and has no use for its keys.
@@ -32,24 +32,13 @@ def _in_machine() -> str:
     raise Error("Podman has no machine.", "Run: podman machine init --now")
 
 
-def _answers(path: Path) -> bool:
-    try:
-        sockets.connect(str(path)).close()
-    except OSError:
-        return False
-    return True
-
-
 def _local() -> Path:
-    base = Path(os.environ.get("XDG_RUNTIME_DIR") or ("/tmp" if os.getuid() else "/run"))
-    if base != Path("/tmp") and _answers(base / "podman/podman.sock"):  # systemd's
-        return base / "podman/podman.sock"
-    directory = base / f"claude-safe-{os.getuid()}"
-    directory.mkdir(mode=0o700, exist_ok=True)
-    if directory.lstat().st_uid != os.getuid():
-        raise Error(f"{directory} belongs to another user.", "Set XDG_RUNTIME_DIR to a directory of your own.")
+    base = os.environ.get("XDG_RUNTIME_DIR") or ("" if os.getuid() else "/run")
+    if base and sockets.answers(f"{base}/podman/podman.sock"):  # systemd's
+        return Path(base, "podman/podman.sock")
+    directory = socket_directory()
     with locked(directory / "podman.lock"):
-        if not _answers(directory / "podman.sock"):
+        if not sockets.answers(str(directory / "podman.sock")):
             _serve(directory / "podman.sock", directory / "podman.log")
     return directory / "podman.sock"
 
@@ -61,7 +50,7 @@ def _serve(socket: Path, log: Path) -> None:
     with log.open("w") as output:
         service = detach(argv, stdout=output, env=env)
     deadline = time.monotonic() + 30
-    while not _answers(socket):
+    while not sockets.answers(str(socket)):
         if service.poll() is not None or time.monotonic() > deadline:
             raise Error("Podman's API did not start.", "Check `podman info`.", log.read_text().splitlines()[-3:])
         time.sleep(0.01)

@@ -4,7 +4,8 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Protocol
 
@@ -14,12 +15,13 @@ from claude_safe.guest.wire import Frames
 from claude_safe.sandbox.spec import Base, Image, Spec
 from claude_safe.system import Say
 
-NAMES = ("docker", "podman", "bubblewrap")
-
 
 class Runtime(Protocol):
+    """The defaults are those of a runtime that builds no images."""
+
     name: str
     endpoint: str
+    place: str = ""  # the machine or cluster, if it is not this one
 
     def preview(self, config: Config) -> Base:
         """As much of `prepare`'s answer as can be had without making anything."""
@@ -48,31 +50,80 @@ class Runtime(Protocol):
 
     def installs(self, sandbox: str) -> str:
         """A name for what has been installed in it. Nothing, if that is nothing."""
+        return ""
 
     def save(self, sandbox: str, config: Config) -> None:
         """Have the checkout's new tasks start from its files."""
+        raise Error(f"{self.name} has no image to save.", "Put it in the image, or in bubblewrap.toolchains.")
 
     def reset(self, config: Config) -> bool:
         """Undo that. Returns whether anything was saved."""
+        return False
 
     def list_images(self, config: Config) -> list[Image]:
         """Those that we built or saved."""
+        return []
 
-    def remove_image(self, tag: str) -> None: ...
+    def remove_image(self, tag: str) -> None:
+        return
 
     def delete_files(self, directory: Path, image: str) -> None:
         """Empty a directory of what sudo made in it."""
+        return
+
+    def stock(self, agents: Iterable[Path], image: str, say: Say) -> list[Path]:
+        """Put these where all of a remote machine's sandboxes find them. Returns those that each must be sent."""
+        return list(agents)
+
+    def check(self) -> None:
+        """For `doctor`: whether the user may do all that tasks need."""
+        return
+
+
+def refuse_settings(config: Config, runtime: str, allowed: tuple[str, ...]) -> None:
+    """Those that only an engine honours, but for the `allowed` settings and network modes."""
+    given = {"image": config.image, "tunnel": config.tunnel, "engine.options": config.engine.options}
+    given |= {f"images.{key}": getattr(config.images, key) for key in ("toolsets", "packages", "dockerfile")}
+    given |= {"network.mode": config.network.mode in {"bridge", "host"} - set(allowed)}
+    for key in (key for key, is_set in given.items() if is_set and key not in allowed):
+        cause = f"`{key}` is set, which needs an engine, and this task would run in {runtime}."
+        raise Error(cause, f"Use Docker or Podman, or unset `{key}`.")
+
+
+def needs_copy(config: Config) -> bool:
+    return config.copy or _is_remote(config)
+
+
+def _is_remote(config: Config) -> bool:
+    """Whether a new task would run elsewhere. It asks nothing of an engine, and seldom loads its library."""
+    name, endpoint = config.placement
+    if name in ("auto", "docker") and not endpoint and _has_docker():
+        endpoint = os.environ.get("DOCKER_HOST", "")
+        if not endpoint and os.path.exists(os.environ.get("DOCKER_CONFIG") or os.path.expanduser("~/.docker/contexts")):
+            from claude_safe.sandbox import client
+
+            endpoint = client.docker_endpoint()
+    if name in ("auto", "podman"):
+        endpoint = endpoint or os.environ.get("CONTAINER_HOST", "")
+    return name == "kubernetes" or endpoint.startswith("ssh://")
 
 
 def choose(config: Config, say: Say) -> Runtime:
     """The runtime for a new task. `auto` takes an engine that answers, else bubblewrap."""
-    if config.runtime != "auto":
-        return reopen(config.runtime, "", config.data_path)
+    name, endpoint = config.placement
+    if name == "kubernetes":
+        with _needing_extra():
+            from claude_safe.sandbox.kubernetes import api
+        endpoint = api.endpoint(config.kubernetes)
+    if name != "auto":
+        return reopen(name, endpoint, config.data_path)
     for name, is_installed in (("docker", _has_docker), ("podman", lambda: shutil.which("podman"))):
         if is_installed():
             try:
                 return reopen(name, "", config.data_path)
             except Error as error:
+                if _is_remote(config):  # work that is meant for a big machine must not land on the laptop
+                    raise
                 say(f"Not using {name}. {error.cause}")
     return reopen("bubblewrap", "", config.data_path)
 
@@ -93,11 +144,29 @@ def reopen(name: str, endpoint: str, data: Path) -> Runtime:
         from claude_safe.sandbox.bubblewrap import Bubblewrap
 
         return Bubblewrap(data)
+    if name == "kubernetes":
+        with _needing_extra():
+            from claude_safe.sandbox.kubernetes.cluster import Cluster
+        return Cluster(endpoint, data)
     from claude_safe.sandbox import client, podman
     from claude_safe.sandbox.engine import Engine
 
-    # Podman's socket comes and goes, so it is looked for each time.
-    return Engine(name, podman.endpoint() if name == "podman" else endpoint or client.docker_endpoint(), data)
+    if not endpoint.startswith("ssh://"):  # Podman's socket comes and goes, so it is looked for each time
+        endpoint = podman.endpoint() if name == "podman" else endpoint or client.docker_endpoint()
+    if endpoint.startswith("ssh://"):
+        from claude_safe.sandbox.remote_engine import RemoteEngine
+
+        return RemoteEngine(name, endpoint, data)
+    return Engine(name, endpoint, data)
+
+
+@contextmanager
+def _needing_extra() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError:
+        remedy = "Install claude-safe with its extra, as in: pipx install '.[kubernetes]'"
+        raise Error("The Kubernetes client is not installed.", remedy) from None
 
 
 def logout_risk(base: Base) -> Error | None:

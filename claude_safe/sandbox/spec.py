@@ -10,11 +10,16 @@ from msgspec import Struct
 from claude_safe.config.schema import Limits
 from claude_safe.errors import Error
 
+REMOTE_UID = 1000
+
 
 class Mount(Struct, frozen=True):
+    """For a remote sandbox, the source is the name of a volume."""
+
     source: str
     target: str
     writable: bool = False
+    shared: bool = False  # of a volume: with the other sandboxes on that machine
 
 
 class User(Struct, frozen=True):
@@ -37,6 +42,8 @@ class Base(Struct, frozen=True):
     can_sudo: bool = True
     can_limit: tuple[str, ...] = ("pids", "memory_mb", "cpus")
     in_vm: bool = False  # sockets do not cross a virtual machine's file share
+    is_remote: bool = False  # nothing can be mounted
+    is_pod: bool = False  # it shares no volume, and has an interface on which a policy drops everything
     mounts: tuple[Mount, ...] = ()
     path: tuple[str, ...] = ()  # goes before the image's own
 
@@ -64,6 +71,9 @@ class Spec(Struct, frozen=True):
     options: dict[str, Any]  # the user's own, for an engine
     limits: Limits
     rootless: bool
+    is_remote: bool
+    is_offline: bool  # it has no interface but loopback
+    files: dict[str, str]  # by their paths; a remote sandbox has these in place of mounts
 
 
 def make_mount_points(spec: Spec) -> None:

@@ -35,9 +35,13 @@ class Fetcher:
         self.waiting -= 1
 
     def _answer(self, request: Request) -> object:
-        from claude_safe.git import remote
+        from claude_safe.git import copied, remote
 
         try:
-            return {"refs": remote.serve(self.task.views[request.view], request.remote, request.wanted)}
+            view = self.task.views[request.view]
+            refs = remote.serve(view, request.remote, request.wanted)
+            if request.wanted:
+                copied.send(view, self.task.door.run, request.wanted)
+            return {"refs": refs}
         except Error as error:
             return {"error": "\n".join([error.cause, *error.details])}

@@ -15,7 +15,7 @@ class Tunnel:
     def __init__(self, task: Task) -> None:
         self.task = task
         self.mux: mux.Mux | None = None
-        self.closed = threading.Event()
+        self.closed, self.hurry = threading.Event(), threading.Event()
         self.door = sockets.listen(task.door.path)
         sockets.spawn(sockets.serve, self.door, self._carry)
         sockets.spawn(self._keep_open)
@@ -28,21 +28,26 @@ class Tunnel:
     def _keep_open(self) -> None:
         """Quickly at first, while the sandbox starts, and then patiently, while the engine sleeps."""
         pause = 0.02
-        targets = {name: str(self.task.run_dir / "gate" / name) for name in layout.GATE_SOCKETS}
-        argv = layout.python("tunnel", "python3")
         while not self.closed.is_set():
-            with (
-                suppress(Error, OSError),
-                power.runtime_of(self.task).pipe(self.task.id, argv, self.task.tunnel_user, mux.SILENCE) as frames,
-            ):
-                self.mux = mux.Mux(frames, targets, first_number=2)
-                self.mux.run()
+            with suppress(Error, OSError):
+                self._run()
             self.mux = None
-            self.closed.wait(pause)
-            pause = min(pause * 1.3, 1)
+            pause = 0.02 if self.hurry.wait(pause) else min(pause * 1.3, 3 if self.task.machine else 1)
+            self.hurry.clear()
+
+    def _run(self) -> None:
+        task, runtime = self.task, power.runtime_of(self.task)  # its library loads while the sandbox starts
+        targets = {name: str(task.run_dir / "gate" / name) for name in layout.GATE_SOCKETS}
+        while task.machine and not task.delivered.exists():
+            if self.closed.wait(0.02):
+                return
+        with runtime.pipe(task.id, layout.python("tunnel", "python3"), task.tunnel_user, mux.SILENCE) as frames:
+            self.mux = mux.Mux(frames, targets, first_number=2)
+            self.mux.run()
 
     def close(self) -> None:
         """Connections that are open go on, until the sandbox stops or this worker ends."""
         self.closed.set()
+        self.hurry.set()
         hang_up(self.door)
         self.door.close()

@@ -14,6 +14,7 @@ from claude_safe.tasks.record import Task
 from claude_safe.tasks.store import hold
 
 SETTLE = 0.4  # seconds that a state must last, since an agent's hooks and its report do not change together
+GO_ON = "The connection to the model was lost, and is back now. Go on with your work."
 MAX_PER_MINUTE = 20  # notifications for one task
 
 
@@ -35,7 +36,11 @@ class Turns:
         with suppress(Error, OSError):
             with hold(self.task):  # a command that is starting or stopping it passes through `exited`
                 hello = self.task.door.hello() if self.task.running and self.task.kind != "raw" else None
-            if hello and hello.pane and hello.state != "working" and not hello.starting:
+            if hello and hello.problem == "cut-off":
+                from claude_safe.tasks import talk
+
+                talk.send(self.task, GO_ON)
+            elif hello and hello.pane and hello.state != "working" and not hello.starting:
                 self._tell(*_event(self.task, hello), hello.since)
                 self.note_work()
 
@@ -46,6 +51,7 @@ class Turns:
 
     def died(self) -> None:
         with suppress(OSError):
+            self.task.died.touch()
             self._tell("failed", listing.PROBLEMS["interrupted"].replace("NAME", self.task.name), 0)
 
     def _tell(self, kind: str, detail: str, since: float) -> None:

@@ -21,7 +21,7 @@ from claude_safe.tasks import power, work
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.store import hold
 
-ABSENCE = 5  # seconds without the guest before we ask whether its sandbox still runs
+ABSENCE = 2  # seconds without the guest before we ask whether its sandbox still runs
 ENGINE_PATIENCE = 3600
 PAUSE = 0.1  # between exchanges, so that no task can keep the host busy
 
@@ -58,6 +58,8 @@ class Watch:
 
     def follow_changes(self) -> None:
         self.gateway.enforce()
+        if self.tunnel:
+            self.tunnel.hurry.set()
         self.ports.follow(self.gateway.policy.task)
 
     def is_over(self) -> bool:
@@ -119,7 +121,7 @@ class Watch:
                     self.turns.died()
                     self.is_dead = True
             except Error:  # the engine may be asleep
-                self.is_dead = time.monotonic() - self.last_seen > ENGINE_PATIENCE
+                self.is_dead = not self.task.machine and time.monotonic() - self.last_seen > ENGINE_PATIENCE
         self.last_checked = time.monotonic()
 
     async def _exchange_when_stale(self) -> None:

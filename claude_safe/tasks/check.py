@@ -4,6 +4,7 @@ import io
 from pathlib import Path
 
 from claude_safe.errors import Error
+from claude_safe.git import copied
 from claude_safe.guest import layout
 from claude_safe.system import Say
 from claude_safe.tasks.record import Task
@@ -34,6 +35,9 @@ def run(task: Task, proposal: Proposal, command: str, hook: Path | None, say: Sa
     if not command and not hook:
         return False
     say(f"Checking the result in the sandbox, with {command or 'your pre-commit hook'}")
+    if (view := task.views[0]).is_copied:
+        both = [proposal.before, view.shared.commit(view.ref("agreed"))]
+        copied.send(view, task.door.run, [view.shared.scaffold(proposal.tree, both)])
     script = f"{layout.INBOX}/guest/check.sh"
     argv = [
         "sh",

@@ -6,7 +6,7 @@ from claude_safe.errors import Error
 from claude_safe.git import worktree
 from claude_safe.sandbox import runtime as runtimes
 from claude_safe.sandbox import tmux
-from claude_safe.system import locked, meanwhile, uninterrupted
+from claude_safe.system import meanwhile, uninterrupted
 from claude_safe.tasks import agent, inbox, names, populate, power, start, store, trash
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.plan import Plan
@@ -20,11 +20,7 @@ def create(ctx: Context, plan: Plan, owner: ExitStack | None = None, with_agent:
     ctx.mention_unapplied()
     with ExitStack() as stack:
         try:
-            with ctx.store.shelf_lock(), uninterrupted():
-                task.live_dir.mkdir()
-                stack.enter_context(locked(task.live_dir / "lock"))
-                if owner:
-                    owner.enter_context(locked(task.live_dir / "owner"))
+            ctx.store.make_directory(task, stack, owner)
             _claim(ctx, plan)
             # git runs while the engine's library loads. No sandbox may start until the host has written its files.
             with meanwhile(lambda: _populate(ctx, plan)):
@@ -65,4 +61,6 @@ def _populate(ctx: Context, plan: Plan) -> None:
     if plan.repo and plan.start and plan.task.in_place:
         populate.in_place(plan.task, plan.repo, plan.start)
     elif plan.repo and plan.start:
+        if plan.with_changes:
+            populate.carry_changes(plan.task, plan.repo)
         populate.with_worktree(plan.task, plan.repo, plan.start, ctx.stack.included, ctx.say)

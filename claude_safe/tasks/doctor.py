@@ -81,12 +81,13 @@ def _disk(ctx: Context) -> Iterator[str | Error]:
 def _runtime(ctx: Context) -> Iterator[str | Error]:
     skipped: list[str] = []
     runtime = runtimes.choose(ctx.config, skipped.append)
-    yield " ".join(filter(None, [runtime.name, runtime.endpoint]))
+    yield " ".join(filter(None, [runtime.name, runtime.place or runtime.endpoint]))
     yield from skipped
+    runtime.check()
     base = runtime.prepare(ctx.config, list(agents.PROGRAMS), ctx.say)
     if base.image:
-        yield f"image {ctx.config.image or 'of our own'}, for {base.machine}"
-    if base.in_vm or ctx.config.tunnel:
+        yield f"image {base.image if base.is_pod else ctx.config.image or 'of our own'}, for {base.machine}"
+    if base.in_vm or base.is_remote or ctx.config.tunnel:
         yield "reached through the exec tunnel"
     if lacking := [*([] if base.can_sudo else ["sudo"]), *([] if "pids" in base.can_limit else ["limit on processes"])]:
         yield f"tasks here have no {' and no '.join(lacking)}"

@@ -16,7 +16,7 @@ from claude_safe.sandbox.spec import Spec
 from claude_safe.system import PACKAGE, asset, company_certificates, write_files
 from claude_safe.tasks import authority, proxying, toolchain
 from claude_safe.tasks.record import Task
-from claude_safe.tasks.spec import environment
+from claude_safe.tasks.spec import environment, tables
 
 HOSTS = "127.0.0.1 localhost sandbox\n::1 localhost\n"
 # Login shells reset PATH.
@@ -41,7 +41,8 @@ def fill(task: Task, config: Config, spec: Spec) -> None:
         "user": msgspec.structs.asdict(user),
         "directory": task.path,
         "env": environment(task, config, user),
-        "offline": spec.network == "none",
+        "offline": spec.is_offline,
+        "is_remote": spec.is_remote,
         "forwards": list(task.forwards),
         "path": [
             f"{layout.INBOX}/guest/bin",
@@ -50,10 +51,12 @@ def fill(task: Task, config: Config, spec: Spec) -> None:
             *spec.path,
         ],
         "markers": agent.markers,
+        "has_model": task.agent != "shell",
         "ledger": agent.ledger._asdict(),
         "relay": task.relay,
         "mounts": {mount.target: mount.writable for mount in spec.mounts},
-        "present": [os.path.join(task.path, name) for name in os.listdir(task.path) if name != ".git"][:1],
+        "present": [os.path.join(task.path, name) for name in os.listdir(task.path) if name != ".git"][:1]
+        * (not task.is_copied),
         "git_dirs": [view.private_inside for view in task.views],
     }
     files = {
@@ -64,8 +67,7 @@ def fill(task: Task, config: Config, spec: Spec) -> None:
         "setup": config.setup,
         "gitconfig": proxying.git_config(task, config),
         "empty": "",
-        "passwd": f"{user.name}:x:{user.uid}:{user.gid}::{user.home}:/bin/sh\n",
-        "group": f"{user.name}:x:{user.gid}:\n",
+        **tables(user),
         **{f"git-{view.number}": f"gitdir: {view.private_inside}\n" for view in task.views},
     }
     write_files(inbox, files)

@@ -16,6 +16,8 @@ from claude_safe.tasks.standing import Conflict, Standing
 PROBLEMS = {
     "interrupted": "It was cut short, as by a reboot. `claude-safe start NAME` goes on.",
     "unresponsive": "Its sandbox runs and does not answer. `claude-safe stop NAME`, then start it.",
+    "unreachable": "Its machine does not answer. It goes on by itself once that is back.",
+    "cut-off": "Its turn ended while this machine was away. It is being told to go on.",
     "no-gateway": "The host service has ended. `claude-safe start NAME` brings it back.",
     "needs-auth": "Its key is missing or was refused. Export or store a new one, then `claude-safe start NAME`.",
     "setup-failed": "Its set-up failed. `claude-safe start NAME` shows why, and leaves you a shell.",
@@ -26,6 +28,7 @@ PROBLEMS = {
     "exchange-failed": "Its commits did not reach the host. `claude-safe diff NAME` tells why.",
     "commits-saved": "Commits could not go on your branch. `git for-each-ref refs/claude-safe/saved` has them.",
 }
+FAR_SECONDS = 0.7  # for a greeting from another machine
 ORDER = ("waiting", "exited", "idle", "working", "creating", "stopped")
 
 
@@ -46,6 +49,7 @@ class Row(Struct, frozen=True, kw_only=True):
     base: str
     checkout: str
     runtime: str
+    machine: str
     id: str
     created: float
     denied: list[str]  # hosts, lately
@@ -69,13 +73,16 @@ def ranked(plain: list[Row], standings: dict[str, Standing]) -> list[Row]:
 
 def statuses(ctx: Context, tasks: list[Task], hellos: Sequence[Hello | None] | None = None) -> list[Row]:
     """In the same order, and without what git knows."""
-    hellos = greet([task.door for task in tasks]) if hellos is None else hellos
+    doors = [task.door.with_patience(FAR_SECONDS if task.machine else None) for task in tasks]
+    hellos = greet(doors) if hellos is None else hellos
     keys = service.known_keys(ctx.store.root)
     return [_row(task, hello, keys) for task, hello in zip(tasks, hellos, strict=True)]
 
 
 def _is_on(task: Task) -> bool:
-    """Asked only of a task that should answer and does not."""
+    """Asked only of a task that should answer and does not. Another machine may be down, so the service knows."""
+    if task.machine:
+        return not task.died.exists()
     from claude_safe.tasks import power
 
     try:
@@ -98,7 +105,8 @@ def _state(task: Task, hello: Hello | None, keys: list[str] | None) -> tuple[str
     if task.phase == "creating" and is_busy:
         return "creating", []
     if task.phase == "ready" and _is_on(task):
-        return "working", [] if is_busy else ["no-gateway" if keys is None else "unresponsive"]
+        silence = "no-gateway" if keys is None else "unreachable" if task.machine else "unresponsive"
+        return "working", [] if is_busy and not task.delivered.exists() else [silence]
     return hello.state if hello else "stopped", [] if is_busy else ["interrupted"]
 
 
@@ -116,6 +124,7 @@ def _row(task: Task, hello: Hello | None, keys: list[str] | None) -> Row:
         base=task.base,
         checkout=task.checkout,
         runtime=task.runtime,
+        machine=task.machine,
         id=task.id,
         created=task.created,
         denied=traffic.denials(task),

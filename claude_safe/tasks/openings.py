@@ -62,6 +62,8 @@ def forwards(task: Task, config: Config) -> dict[str, str]:
             raise Error("share.ssh_agent is set, and no SSH agent is running.", "Start one, or unset it.")
         found[layout.SSH_AGENT] = os.environ["SSH_AUTH_SOCK"]
     if config.share.docker:
+        if task.machine:
+            raise Error("share.docker is set, and this task runs on another machine.", "Unset it, or use --on local.")
         found[layout.DOCKER] = (task.endpoint or "/var/run/docker.sock").partition("://")[2] or "/var/run/docker.sock"
     return found
 

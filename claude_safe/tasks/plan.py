@@ -8,6 +8,7 @@ from claude_safe.agents.base import Login
 from claude_safe.errors import Error
 from claude_safe.git import worktree
 from claude_safe.git.repo import Head, Repo, discover, head
+from claude_safe.sandbox import runtime
 from claude_safe.tasks import checkout, logins, names, store
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import IN_PLACE, Module, Task
@@ -28,6 +29,7 @@ class Plan(NamedTuple):
     start: Head | None  # where its HEAD begins
     prompt: bytes
     login: Login
+    with_changes: bool = False
 
 
 def _draft(ctx: Context, repo: Repo | None, options: Options) -> Task:
@@ -56,6 +58,7 @@ class Origin(NamedTuple):
     ref: str | None = None
     request: int | None = None
     adopt: bool = False
+    with_changes: bool = False  # those that the user has not committed
 
 
 def _start_commit(repo: Repo, name: str, origin: Origin, current: Head) -> str:
@@ -98,9 +101,14 @@ def plan_worktree(ctx: Context, name: str, origin: Origin, options: Options) -> 
     task.start, task.base = _start_commit(repo, name, origin, current), _base(ctx, repo, origin, current)
     task.path = str(task.live_dir / "work" / (store.slug(name, 40) or "task"))
     task.modules = [Module("", "", worktree.git_dir_name(task.id))]
-    task.owns_branch = not origin.adopt
+    task.owns_branch, task.is_copied = not origin.adopt, runtime.needs_copy(ctx.config)
     return Plan(
-        task, repo, Head(task.start, f"refs/heads/{name}"), options.prompt, logins.require(ctx.config, task.agent)
+        task,
+        repo,
+        Head(task.start, f"refs/heads/{name}"),
+        options.prompt,
+        logins.require(ctx.config, task.agent),
+        origin.with_changes,
     )
 
 

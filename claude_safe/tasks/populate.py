@@ -5,10 +5,10 @@ import re
 import shutil
 from pathlib import Path
 
-from claude_safe.git import inplace, private, worktree
+from claude_safe.git import copied, inplace, private, worktree
 from claude_safe.git.repo import Head, Repo, discover, head
 from claude_safe.git.view import View
-from claude_safe.system import Say
+from claude_safe.system import Say, meanwhile, write_files
 from claude_safe.tasks import checkout, toolchain
 from claude_safe.tasks.record import Module, Task
 from claude_safe.tasks.store import repo_lock
@@ -19,17 +19,17 @@ def with_worktree(task: Task, repo: Repo, start: Head, included: list[str], say:
     with (task.views[0].private / "info/exclude").open("a") as rules:
         rules.write(toolchain.INSTALLED)
     if included and repo.top:
-        _ignore(task.views[0], _copy_included(repo, repo.top, Path(task.path), included))
+        _ignore(task.views[0], _copy_included(repo, repo.top, task.files_dir, included))
 
 
 def _check_out(task: Task, view: View, repo: Repo, start: Head, say: Say) -> None:
-    worktree.check_out(view)
-    private.create(repo, view, start)
+    _copy(task, view, repo, start) if task.is_copied else _mount(view, repo, start)
     links = worktree.gitlinks(view)
     worktree.hide(view, list(links))
     for path, commit in links.items():
         module = _submodule(repo, path)
-        if module and module.git.commit(commit) and (view.top / path).is_dir():
+        if module and module.git.commit(commit) and (task.is_copied or (view.top / path).is_dir()):
+            (view.top / path).mkdir(parents=True, exist_ok=True)
             inner = _add(task, view.top / path, module, worktree.git_dir_name(task.id))
             with repo_lock(task):
                 inner.shared.update_refs(inner.agree(commit))
@@ -38,6 +38,25 @@ def _check_out(task: Task, view: View, repo: Repo, start: Head, say: Say) -> Non
         else:
             remedy = "`git submodule update --init` and `git submodule absorbgitdirs` in your checkout"
             say(f"The submodule {path} is empty in this task. For the next one, run {remedy}.")
+
+
+def _mount(view: View, repo: Repo, start: Head) -> None:
+    worktree.check_out(view)
+    private.create(repo, view, start)
+
+
+def _copy(task: Task, view: View, repo: Repo, start: Head) -> None:
+    """The sandbox checks the files out itself."""
+    private.create(repo, view, start)
+    write_files(task.files_dir / view.top.relative_to(task.path), {".git": f"gitdir: {view.private_inside}\n"})
+    with meanwhile(lambda: worktree.leave_empty(view)):
+        copied.stock(view, task.stores_dir)
+
+
+def carry_changes(task: Task, repo: Repo) -> None:
+    view = task.views[0]
+    task.carried = copied.uncommitted(repo, task.live_dir / "index")
+    view.shared.update_refs([view.pin(task.carried)])
 
 
 def in_place(task: Task, repo: Repo, start: Head) -> None:

@@ -29,6 +29,7 @@ class Kit(NamedTuple):
 
     runtime: Runtime
     base: Base
+    say: Say
 
 
 def runtime_of(task: Task) -> Runtime:
@@ -39,7 +40,7 @@ def gather(runtime: Runtime, config: Config, say: Say) -> Kit:
     base = runtime.prepare(config, list(agents.PROGRAMS), say)
     if risk := runtimes.logout_risk(base):
         say(f"{risk.cause} {risk.remedy}")
-    return Kit(runtime, base)
+    return Kit(runtime, base, say)
 
 
 def spec_of(task: Task, config: Config, kit: Kit) -> Spec:
@@ -58,6 +59,8 @@ def switch_on(task: Task, config: Config, kit: Kit, login: Login | None = None) 
     keys = logins.values(own) | (logins.values(login) if login else {})
     task.runtime, task.endpoint, task.network = kit.runtime.name, kit.runtime.endpoint, config.network
     task.image = kit.base.image
+    if kit.runtime.place:  # by the user's own name for it, if they have one
+        task.machine = task.machine or (config.machine if config.machine in config.machines else kit.runtime.place)
     task.forwards = openings.forwards(task, config)
     spec = spec_of(task, config, kit)
     inbox.fill(task, config, spec)
@@ -70,18 +73,32 @@ def switch_on(task: Task, config: Config, kit: Kit, login: Login | None = None) 
     ]:
         directory.mkdir(parents=True, exist_ok=True)
     openings.write_kubeconfig(task, config)
-    make_mount_points(spec)
+    if spec.is_remote:
+        task.home = task.home or spec.user.home
+    else:
+        make_mount_points(spec)
     task.running, task.tunnel_user = True, f"{spec.user.uid}:{spec.user.gid}" if spec.tunnel else ""
     task.save()
     alerts.note_variables(task)
     try:
         with meanwhile(lambda: service.wake(Path(task.data), keys)):
             kit.runtime.start(spec)
+            deliver(task, config, kit)
             return _await_guest(task, kit.runtime)
     except BaseException:
         with suppress(Error, OSError):
             switch_off(task, kit.runtime)
         raise
+
+
+def deliver(task: Task, config: Config, kit: Kit) -> None:
+    """Bring a remote sandbox what a local one sees at once, through its mounts."""
+    if kit.base.is_remote:
+        from claude_safe.tasks import shipping
+
+        system_dir = agents.find(task.agent, config).system_dir
+        shipping.deliver(task, kit.runtime, spec_of(task, config, kit), system_dir, kit.say)
+        task.delivered.touch()
 
 
 def _await_guest(task: Task, runtime: Runtime) -> Hello:
@@ -102,14 +119,14 @@ def ensure_on(task: Task, config: Config, say: Say) -> Hello:
 
 def answering(task: Task) -> Hello | None:
     """Nothing if the sandbox is off. A guest that was killed, or a tunnel that was cut, gets time to come back."""
-    if not task.running:
+    if not task.running or (task.machine and not task.delivered.exists()):
         return None
     if hello := task.door.hello():
         return hello
     if not is_on(task):
         return None
     service.wake(Path(task.data))
-    if hello := task.door.wait(5):
+    if hello := task.door.wait(20 if task.machine else 5):
         return hello
     raise Unreachable("it runs, but its guest is silent")
 

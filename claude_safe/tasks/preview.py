@@ -21,13 +21,15 @@ def preview(ctx: Context, task: Task) -> Preview:
     if not task.runtime:
         names.check_free(ctx, task)
     runtime = power.runtime_of(task) if task.runtime else runtimes.choose(config, ctx.say)
-    spec = power.spec_of(task, config, power.Kit(runtime, runtime.preview(config)))
+    spec = power.spec_of(task, config, power.Kit(runtime, runtime.preview(config), ctx.say))
     login = logins.require(config, task.agent)
     facts = {
         "task": task.name,
         "branch": task.branch,
         "files": task.path,
         "runtime": runtime.name,
+        "machine": runtime.place,
+        "workspace": "a copy" * task.is_copied,
         "image": spec.image,
         "agent": " ".join((task.agent, *task.agent_args)),
         "permission prompts": "off" if agent.is_unattended(task, config) else "on",

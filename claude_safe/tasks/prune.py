@@ -7,6 +7,8 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from claude_safe import agents
 from claude_safe.agents import store
 from claude_safe.errors import Error
@@ -43,8 +45,11 @@ def find(ctx: Context, orphans: bool) -> Iterator[Stale]:
                 [one.tag for one in runtime.list_images(ctx.config) if one.is_stale],
             )
             live = {directory.name for directory in ctx.store.root.glob("tasks/*")}  # read last: a task comes first
+            live |= {task.id for task in ctx.store.trash() if task.is_abandoned}
             yield from (Stale(f"sandbox {one}", partial(runtime.remove, one)) for one in sandboxes if one not in live)
-            yield from (Stale(f"image {tag}", partial(runtime.remove_image, tag)) for tag in images)
+            yield from (
+                Stale(tag if " " in tag else f"image {tag}", partial(runtime.remove_image, tag)) for tag in images
+            )
     in_use = {toolchain.cache_dir(task) for task in ctx.store.tasks() if task.running}
     for cache in sorted(set(ctx.store.root.glob("caches/*")) - in_use):
         if size := toolchain.size(cache):
@@ -79,7 +84,9 @@ def runtimes_in_use(ctx: Context) -> list[Runtime]:
     found: dict[tuple[str, str], Runtime] = {}
     recorded = {(task.runtime, task.endpoint) for task in [*ctx.store.tasks(), *ctx.store.trash()] if task.runtime}
     openers = [partial(runtimes.reopen, name, endpoint, ctx.store.root) for name, endpoint in recorded]
-    for opener in [*openers, partial(runtimes.choose, ctx.config, lambda text: None)]:
+    for machine in (ctx.config.machine, *ctx.config.machines):
+        openers.append(partial(runtimes.choose, replace(ctx.config, machine=machine), lambda text: None))
+    for opener in openers:
         with suppress(Error):
             runtime = opener()
             found[runtime.name, runtime.endpoint] = runtime

@@ -76,6 +76,12 @@ class Task(Struct, kw_only=True):
     dangerous: bool = False  # the user wants no permission prompts, whatever is open
     runtime: str = ""
     endpoint: str = ""
+    machine: str = ""  # where it runs, if not here
+    is_copied: bool = False
+    carried: str = ""  # the tree with the user's uncommitted changes, if the copy began with them
+    home: str = ""  # in a remote sandbox
+    archive: str = ""  # the checksum of a remote sandbox's files, while the host has them
+    is_abandoned: bool = False  # it was removed without them
     image: str = ""
     running: bool = False
     stopped: float = 0  # when the user last stopped it
@@ -105,6 +111,10 @@ class Task(Struct, kw_only=True):
         return "the in-place task" if self.name == IN_PLACE else f"'{self.name}'"
 
     @property
+    def where(self) -> str:
+        return f"{self.runtime} on {self.machine}" if self.machine else self.runtime
+
+    @property
     def live_dir(self) -> Path:
         return Path(self.data, "tasks", self.id)
 
@@ -117,6 +127,16 @@ class Task(Struct, kw_only=True):
         return self.trash_dir if self.trash_dir.exists() else self.live_dir
 
     @property
+    def files_dir(self) -> Path:
+        """What a local sandbox has at `path`."""
+        return self.live_dir / "copy" if self.is_copied else Path(self.path)
+
+    @property
+    def stores_dir(self) -> Path:
+        """A copy's git objects."""
+        return self.live_dir / "stores"
+
+    @property
     def run_dir(self) -> Path:
         """Its sockets."""
         return Path(self.data, "run", self.id)
@@ -125,6 +145,16 @@ class Task(Struct, kw_only=True):
     def rejected(self) -> Path:
         """It exists while the agent's API refuses its key."""
         return self.run_dir / "rejected"
+
+    @property
+    def delivered(self) -> Path:
+        """It exists once a remote sandbox has what its guest needs."""
+        return self.run_dir / "delivered"
+
+    @property
+    def died(self) -> Path:
+        """It exists once the service has found the sandbox gone."""
+        return self.run_dir / "died"
 
     @property
     def used(self) -> Path:
@@ -142,7 +172,9 @@ class Task(Struct, kw_only=True):
     def _view(self, number: int, module: Module) -> View:
         common = Path(self.repo, module.common)
         private = self.live_dir / f"git-{number}"
-        return View(self.id, number, Path(self.path, module.path), common, common / module.git_dir, private)
+        return View(
+            self.id, number, Path(self.path, module.path), common, common / module.git_dir, private, self.is_copied
+        )
 
     @property
     def relay(self) -> str:

@@ -46,15 +46,13 @@ def survey(ctx: Context, task: Task) -> list[str]:
 def remove(ctx: Context, task: Task, confirm: Callable[[Task, list[str]], None] | None = None) -> list[str]:
     """`confirm` hears of unmerged work, and raises to keep the task. Returns that work."""
     with hold(task):
-        was_on = task.running and bool(task.door.hello() or power.is_on(task))
+        was_on = _is_on(task)
         # A refusal must leave a running agent alone, so it is asked about before the agent is ended.
         if confirm and was_on:
             with suppress(Error):
                 power.answering(task)
             if found := _unmerged(ctx, task):
                 confirm(task, found)
-        if not was_on:
-            power.runtime_of(task)  # without its engine the sandbox could not be removed
         found = _final_look(ctx, task)
         if confirm and not was_on and found:
             try:
@@ -64,8 +62,46 @@ def remove(ctx: Context, task: Task, confirm: Callable[[Task, list[str]], None] 
                 raise
         if task.kind == "in-place":
             toolchain.keep_installs(task, power.runtime_of(task), ctx.config_for(task))
-        with uninterrupted():
-            task.phase, task.removed, task.unmerged = "removing", time.time(), found
-            task.save()
-            trash.put(task)
+        _discard(task, found, _bring_home(ctx, task) if task.machine else "")
     return found
+
+
+def _is_on(task: Task) -> bool:
+    """Raises without its engine, since the sandbox could then not be removed."""
+    try:
+        return bool(task.running and task.door.hello()) or (power.is_on(task) and task.running)
+    except Error as error:
+        raise (_kept(task, error) if task.machine else error) from None
+
+
+def _kept(task: Task, error: Error) -> Error:
+    cause = f"{task.label} is kept, since its files did not come home. {error.cause}"
+    return Error(cause, f"{error.remedy} If {task.machine} is gone for good, give --abandon.", error.details)
+
+
+def _bring_home(ctx: Context, task: Task) -> str:
+    from claude_safe.tasks import shipping
+
+    try:
+        power.ensure_on(task, ctx.config_for(task), ctx.say)
+        return shipping.bring_home(task)
+    except Error as error:
+        raise _kept(task, error) from None
+
+
+def abandon(task: Task) -> list[str]:
+    """Without a word to its machine. Its sandbox stays there, so `restore` finds it if the machine comes back."""
+    with hold(task):
+        if not task.machine:
+            raise Error(f"{task.label} runs on this machine, so nothing need be left behind.", "Leave out --abandon.")
+        task.is_abandoned = True
+        _discard(task, [f"whatever is left on {task.machine}"], task.archive)
+    return task.unmerged
+
+
+def _discard(task: Task, unmerged: list[str], archive: str) -> None:
+    """One write, since an archive counts only once the sandbox can no longer change."""
+    with uninterrupted():
+        task.phase, task.removed, task.unmerged, task.archive = "removing", time.time(), unmerged, archive
+        task.save()
+        trash.put(task)

@@ -14,6 +14,7 @@ from claude_safe.system import PACKAGE, detach, locked
 
 # It outlives this shell, so it takes only what git, TLS and the engines need.
 INHERITED = ("HOME", "PATH", "LANG", "TMPDIR", "PYTHONPATH", "SSH_AUTH_SOCK")
+FOR_CLUSTERS = ("AWS_PROFILE", "AWS_REGION", "AWS_CONFIG_FILE", "AZURE_CONFIG_DIR")  # their programs that sign in
 INHERITED_PREFIXES = (
     "XDG_",
     "SSL_CERT_",
@@ -64,7 +65,7 @@ def _start(data: Path) -> None:
     env = {
         k: v
         for k, v in os.environ.items()
-        if k in INHERITED or k.startswith(INHERITED_PREFIXES) or k.lower().endswith("_proxy")
+        if k in INHERITED + FOR_CLUSTERS or k.startswith(INHERITED_PREFIXES) or k.lower().endswith("_proxy")
     }
     env["GIT_TERMINAL_PROMPT"] = "0"
     with sockets.listen(socket_path(data)) as listener, (data / "service.log").open("w") as log:

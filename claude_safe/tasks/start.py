@@ -8,6 +8,7 @@ from typing import NamedTuple
 from claude_safe.agents.base import Login
 from claude_safe.config.schema import Config
 from claude_safe.errors import Error
+from claude_safe.git import copied
 from claude_safe.guest import layout
 from claude_safe.sandbox import terminal, tmux
 from claude_safe.system import meanwhile
@@ -42,8 +43,17 @@ def prepare(ctx: Context, task: Task, config: Config, kit: power.Kit, login: Log
         ctx.say(f"These [secrets] have no value, so they are left out: {', '.join(unset)}.")
     logins.attach(task, task.agent, login)
     alerts.note_terminal(ctx.store.root)
-    with meanwhile(lambda: agent.write(task, config, task.agent, ctx.say)):
-        service.wake(Path(task.data), logins.values(login)) if is_on else power.switch_on(task, config, kit, login)
+    if is_on or kit.base.is_remote:  # it gets the agent's files with the rest
+        agent.write(task, config, task.agent, ctx.say)
+    if is_on:
+        power.deliver(task, config, kit)
+        service.wake(Path(task.data), logins.values(login))
+    else:
+        with meanwhile(lambda: kit.base.is_remote or agent.write(task, config, task.agent, ctx.say)):
+            power.switch_on(task, config, kit, login)
+    if task.is_copied and task.phase == "creating":
+        for view in task.views:
+            copied.check_out(view, task.door.run, "" if view.number else task.carried)
     if task.in_place:
         work.catch_up(task, task.door.run)
         checkout.before_launch(task)
@@ -102,8 +112,10 @@ def add_agent(ctx: Context, task: Task, name: str, args: tuple[str, ...], danger
             )
     start(ctx, task)
     with hold(task):
-        agent.provide(task, config, name, power.gather(power.runtime_of(task), config, ctx.say).base, ctx.say)
+        kit = power.gather(power.runtime_of(task), config, ctx.say)
+        agent.provide(task, config, name, kit.base, ctx.say)
         window = agent.write(task, config, name, ctx.say, args, dangerous)
+        power.deliver(task, config, kit)
         service.wake(Path(task.data), logins.values(login))
         tmux.launch(task.door, window, variables(task, config, login))
 

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 
 from claude_safe.errors import Error
-from claude_safe.system import digest, locked
+from claude_safe.system import digest, locked, uninterrupted
 from claude_safe.tasks import record
 from claude_safe.tasks.record import Task
 
@@ -34,6 +34,14 @@ class Store:
     def shelf_lock(self) -> AbstractContextManager[None]:
         """Held while a task's directory exists without a lock of its own."""
         return locked(self.root / "locks/shelf")
+
+    def make_directory(self, task: Task, holder: ExitStack, owner: ExitStack | None = None) -> None:
+        """A new task's, with its lock held. An owner's lock tells that the task ends with it."""
+        with self.shelf_lock(), uninterrupted():
+            task.live_dir.mkdir()
+            holder.enter_context(locked(task.live_dir / "lock"))
+            if owner:
+                owner.enter_context(locked(task.live_dir / "owner"))
 
     def sweep_husks(self) -> None:
         """Directories that a crash left before their record was written, or after it was deleted."""

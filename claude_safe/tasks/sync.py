@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from claude_safe.errors import Error
-from claude_safe.git import merge
+from claude_safe.git import copied, merge
 from claude_safe.git.repo import head
 from claude_safe.git.run import Git, GitError
 from claude_safe.git.view import View, object_id
@@ -53,12 +53,14 @@ def _take_target(task: Task, target: Target, rebase: bool) -> list[str]:
     git, tip = view.inside(task.door.run), target.tip()
     inside = head(git)
     view.shared.update_refs([view.pin(tip), f"update {view.ref('synced')} {tip}"])
+    copied.send(view, task.door.run, [tip])
     if inside.branch != target.branch:  # so that the agent's `git diff main` stays true
         git.attempt("update-ref", f"refs/heads/{target.branch}", tip)
     if git.is_ancestor(tip, "HEAD") and not rebase:
         return []
     landed = landings.landed_ancestor(target.git, task, tip, object_id(inside.tip))
     if rebase:
+        copied.send(view, task.door.run, [landed or tip])
         return _attempt(task, git, "rebase", "--quiet", "--no-autostash", "--onto", tip, landed or tip)
     stand_in = merge.with_ancestor(view.shared, tip, landed) if landed else tip
     return _merge(task, view, tip, stand_in, f"Merge {target.branch} into {task.name}")
@@ -67,6 +69,7 @@ def _take_target(task: Task, target: Target, rebase: bool) -> list[str]:
 def _merge(task: Task, view: View, commit: str, stand_in: str, message: str) -> list[str]:
     """The stand-in gives git the right base. The history gets the real commit."""
     git = view.inside(task.door.run)
+    copied.send(view, task.door.run, [stand_in])
     conflicts = _attempt(
         task, git, "merge", "--no-commit", "--ff" if commit == stand_in else "--no-ff", "-m", message, stand_in
     )
@@ -112,4 +115,5 @@ def _follow_gitlinks(task: Task, before: list[str]) -> None:
                 remedy = "Run `git submodule update` in your checkout, and then in the task."
                 raise Error(f"The host lacks the commit that {view.top.name} is now to be at.", remedy)
             view.shared.update_refs([view.pin(new)])
+            copied.send(view, task.door.run, [new])
             git("checkout", "--quiet", "--detach", new) if head(git).tip == old else git("merge", "--no-edit", new)

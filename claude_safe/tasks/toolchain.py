@@ -48,7 +48,9 @@ def environment() -> dict[str, str]:
 
 def needs_set_up(task: Task, config: Config) -> bool:
     """Never in place, where it would put Linux's packages over the user's own."""
-    return not task.in_place and bool(config.setup or any(os.path.lexists(f"{task.path}/{n}") for n in TRIGGERS))
+    return not task.in_place and bool(
+        config.setup or task.is_copied or any(os.path.lexists(f"{task.path}/{n}") for n in TRIGGERS)
+    )
 
 
 def keep_installs(task: Task, runtime: Runtime, config: Config) -> None:

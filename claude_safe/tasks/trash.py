@@ -6,6 +6,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
+from claude_safe.errors import Error
 from claude_safe.git import exchange, worktree
 from claude_safe.git.repo import checkout_of, is_being_rewritten
 from claude_safe.git.view import View
@@ -20,8 +21,9 @@ def _views(task: Task) -> list[View]:
 
 
 def _remove_sandbox(task: Task) -> None:
-    if task.runtime:
-        power.runtime_of(task).remove(task.id)
+    if task.runtime and not task.is_abandoned:
+        with suppress(*[Error] if task.machine else []):  # nothing is left in it, and `prune` will find it
+            power.runtime_of(task).remove(task.id)
     shutil.rmtree(task.run_dir, ignore_errors=True)
     task.running = False
 
@@ -70,7 +72,7 @@ def take(task: Task) -> None:
         worktree.reregister(view, _kept_git_dir(task, view))
         if not view.number:
             view.host("symbolic-ref", "HEAD", f"refs/heads/{task.branch}")
-    task.phase, task.removed, task.unmerged = "ready", 0, []
+    task.phase, task.removed, task.unmerged, task.is_abandoned = "ready", 0, [], False
     task.save()
 
 
@@ -89,6 +91,9 @@ def reverse_creation(task: Task) -> None:
 
 def purge(task: Task) -> None:
     """Delete it for good. The record goes last, so that a purge which fails can be tried again."""
+    if task.is_abandoned:
+        task.is_abandoned = False
+        _remove_sandbox(task)
     for view in _views(task):
         view.unpin_all()
     directory = task.directory

@@ -13,7 +13,7 @@ from claude_safe.tasks.record import Task
 
 # By name, because data_dir may be a directory that holds other things too.
 OURS = ("tasks", "trash", "run", "locks", "agents", "setups", "logins", "cache", "caches", "images", "trust", "rules")
-OUR_FILES = ("service.log", "authority.pem")
+OUR_FILES = ("service.log", "authority.pem", "identity")
 
 
 class Inventory(NamedTuple):

@@ -14,7 +14,9 @@ from support.terminal import eventually
 IMAGE = "claude-safe-test"
 FOR_ROOT = ("docker", "bubblewrap", "tunnel")
 ROOTLESS = ("podman", "rootless-docker")
-ALL = FOR_ROOT + ROOTLESS
+FAR = ("remote", "kubernetes", "remote-podman")  # only root can make their machines
+COPIES = ("copy", *FAR)
+ALL = (*FOR_ROOT, *ROOTLESS, "copy")
 
 
 def need(present, what):
@@ -36,9 +38,35 @@ class Engines(ExitStack):
             if runtime not in self.started:
                 self.started[runtime] = self._podman() if runtime == "podman" else self._rootless_docker()
             return {**self.started[runtime], "CLAUDE_SAFE_IMAGE": IMAGE}
+        if runtime in FAR:
+            return {**self._far(runtime), "CLAUDE_SAFE_IMAGE": IMAGE}
         need(os.environ["LAB_DOCKER"], "Docker")
-        tunnel = {"CLAUDE_SAFE_TUNNEL": "true"} if runtime == "tunnel" else {}
-        return {"DOCKER_HOST": os.environ["LAB_DOCKER"], "CLAUDE_SAFE_IMAGE": IMAGE, **tunnel}
+        variant = {f"CLAUDE_SAFE_{runtime.upper()}": "true"} if runtime in ("tunnel", "copy") else {}
+        return {"DOCKER_HOST": os.environ["LAB_DOCKER"], "CLAUDE_SAFE_IMAGE": IMAGE, **variant}
+
+    def host_for(self, runtime):
+        """The other machine, or the cluster."""
+        from support.cluster import Cluster
+        from support.machine import Machine
+
+        kind = Cluster if runtime == "kubernetes" else Machine
+        need(kind.is_available(), runtime)
+        if kind not in self.started:
+            self.started[kind] = self.enter_context(kind())
+        return self.started[kind]
+
+    def _far(self, runtime):
+        host = self.host_for(runtime)
+        if runtime == "kubernetes":
+            return {"CLAUDE_SAFE_RUNTIME": runtime, "KUBECONFIG": str(host.kubeconfig)}
+        engine = {"DOCKER_HOST": host.url}
+        if runtime == "remote-podman":
+            engine = {"CONTAINER_HOST": host.podman_url, "CLAUDE_SAFE_RUNTIME": "podman"}
+        return {
+            **engine,
+            "PATH": f"{host.bin}:{os.environ['PATH']}",
+            "XDG_RUNTIME_DIR": tempfile.mkdtemp(dir=os.environ["LAB_RUN"]),
+        }
 
     @property
     def archive(self):

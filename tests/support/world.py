@@ -13,7 +13,7 @@ import trustme
 from claude_safe.agents import find
 from claude_safe.agents.claude import Claude
 from claude_safe.config.schema import Config
-from claude_safe.system import locked
+from claude_safe.system import identity, locked
 from support.terminal import Terminal, eventually
 
 KEY = "sk-ant-dummy-the-real-key-0123456789"
@@ -30,6 +30,7 @@ class World:
         self.data = self.home / ".local/share/claude-safe"
         self.config = self.home / ".config/claude-safe/config.toml"
         self.terminals = []
+        self.far = None  # the machine or cluster that its tasks run on
         self.env = {
             "HOME": str(self.home),
             "PATH": os.environ["PATH"],
@@ -157,15 +158,31 @@ class World:
         eventually(lambda: screens() is not None and self.tasks()[name]["state"] == state, seconds, shown)
 
     def docker(self, *args):
+        if self.far:
+            return (self.far.podman if "podman" in self.runtime else self.far.docker)(*args).strip()
         return self.run(["podman" if self.runtime == "podman" else "docker", *args], cwd=self.root).stdout.strip()
 
     def containers(self):
         if self.runtime == "bubblewrap":
             return [path.stem for path in self.data.glob("run/bubblewrap/*.log")]
-        return self.docker("ps", "-aq", "--filter", f"label=claude-safe.data={self.data}").split()
+        owner = identity(self.data) if self.far else self.data
+        if self.runtime == "kubernetes":
+            return self.far.kubectl("get", "pods", "-oname", f"-lclaude-safe/owner={owner}").split()
+        return self.docker("ps", "-aq", "--filter", f"label=claude-safe.data={owner}").split()
+
+    def remote_leftovers(self):
+        """Containers and pods, and the volumes of single tasks."""
+        owner = identity(self.data)
+        if self.runtime == "kubernetes":
+            return self.far.kubectl("get", "pods,pvc", "-oname", f"-lclaude-safe/owner={owner}").split()
+        volumes = self.docker("volume", "ls", "-q", "--filter", f"label=claude-safe.data={owner}").split()
+        return self.containers() + [name for name in volumes if owner not in name]
 
     def kill_sandboxes(self):
         """From outside, as a crash or a reboot would."""
+        if self.runtime == "kubernetes":
+            self.far.kubectl("delete", *self.containers())
+            return
         if self.runtime != "bubblewrap":
             self.docker("kill", *self.containers())
             return
@@ -184,7 +201,8 @@ class World:
 
     def traces(self, repo=None):
         """All that a task leaves, to compare before and after."""
-        git = "git for-each-ref; git worktree list --porcelain; cat $(git rev-parse --git-common-dir)/config"
+        git = "git for-each-ref | grep -v /draft$; git worktree list --porcelain"  # a draft comes when a turn ends
+        git += "; cat $(git rev-parse --git-common-dir)/config"
         kept = [path.name for shelf in ("tasks", "trash", "run") for path in self.data.glob(f"{shelf}/*-*")]
         return self.sh(git, repo), kept, self.containers()
 
@@ -193,7 +211,9 @@ class World:
             terminal.drop()
         self.cli("stop", "--all", cwd=self.root, code=None)
         self.kill_service()
-        if self.runtime != "bubblewrap" and (containers := self.containers()):
+        if self.runtime == "kubernetes":
+            self.far.kubectl("delete", "pods,pvc", "--wait=false", f"-lclaude-safe/owner={identity(self.data)}")
+        elif self.runtime != "bubblewrap" and (containers := self.containers()):
             self.docker("rm", "-f", *containers)
         log = self.data / "service.log"
         assert not log.exists() or "Traceback" not in log.read_text(), log.read_text()

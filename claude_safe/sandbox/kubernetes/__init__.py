@@ -1,0 +1,1 @@
+"""Sandboxes as pods. Its library is an extra, and loads only when it is used."""
