@@ -1,10 +1,8 @@
 """The gateway, beside a direct connection and tinyproxy. All servers are on this namespace's loopback."""
 
-import os
 import socket
 import subprocess
 import time
-from pathlib import Path
 
 from claude_safe.guest import sockets
 
@@ -60,13 +58,4 @@ def gateway(machine, rounds, peer):
 def fifty_tasks(machine, rounds, peer):
     machine.use_repo("fifty", 1)
     machine.sh("for n in $(seq 50); do claude-safe new t$n -d; done; sleep 3")
-    pids = machine.sh("pgrep -f '[c]laude_safe.service.* '$HOME/.local").split()
-
-    def total(*fields):
-        return sum(int(Path(f"/proc/{pid}/stat").read_text().split()[field]) for pid in pids for field in fields)
-
-    before = total(13, 14)
-    time.sleep(20)
-    load = (total(13, 14) - before) / os.sysconf("SC_CLK_TCK") / 20
-    memory = total(23) * os.sysconf("SC_PAGE_SIZE") >> 20
-    machine.notes.append(f"With 50 idle tasks the service took {memory} MiB and {load:.1%} of a core.")
+    machine.note_service_load("50 idle tasks")

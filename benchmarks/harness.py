@@ -19,6 +19,19 @@ def _ms(time):
     return f"{time:.{0 if time >= 10 else 2}f} ms"
 
 
+def load(pids, seconds=20, meanwhile=time.sleep):
+    """The share of a core that these processes and their children take, and their memory in MiB."""
+
+    def total(*fields):
+        stats = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
+        return sum(int(stat[field]) for stat in stats for field in fields)
+
+    before = total(11, 12, 13, 14)
+    meanwhile(seconds)
+    ticks = total(11, 12, 13, 14) - before
+    return ticks / os.sysconf("SC_CLK_TCK") / seconds, total(21) * os.sysconf("SC_PAGE_SIZE") >> 20
+
+
 class Machine:
     def __init__(self, home: Path):
         self.home = home
@@ -86,6 +99,10 @@ class Machine:
     def time_to_screen(self, row: str, column: str, script: str, env: dict | None = None):
         """Until the stand-in agent's first words."""
         self.time_to_text(row, column, script, READY, env, keys="\x02d")
+
+    def note_service_load(self, tasks: str):
+        share, memory = load(self.sh("pgrep -f '[c]laude_safe.service.* '$HOME/.local").split())
+        self.notes.append(f"With {tasks} the service took {memory} MiB and {share:.1%} of a core.")
 
     def report(self):
         """Medians, as a Markdown table. Each row's first run warms the caches and is dropped."""

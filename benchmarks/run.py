@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 from agents import first_request, many_skills
+from far import copies, far
 from gateway import fifty_tasks, gateway
 from harness import IMAGE, Machine
 from launch import cold_start, lifecycle, many_tasks, runtimes, upkeep
@@ -13,7 +14,7 @@ from repos import large_commit, large_repo, small_repo
 from supervision import supervision
 
 ALL = (lifecycle, cold_start, many_tasks, runtimes, upkeep, small_repo, large_repo, large_commit)
-ALL += (first_request, many_skills, gateway, fifty_tasks, projects, supervision)
+ALL += (first_request, many_skills, gateway, fifty_tasks, projects, supervision, copies, far)
 SUITES = {suite.__name__: suite for suite in ALL}
 
 

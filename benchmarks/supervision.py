@@ -1,10 +1,10 @@
 """`wait`, `ls` and the dashboard, with 50 tasks that have all done some work."""
 
-import os
 import time
 from pathlib import Path
 
 import pexpect
+from harness import load
 
 TASKS = 50
 EMPTY_APP = """\
@@ -17,16 +17,6 @@ Empty().run()
 WORK = "echo $CLAUDE_SAFE_TASK >$CLAUDE_SAFE_TASK; git add .; git commit -qm work"
 # It notes the time, on the clock that it shares with the host.
 ASK = "sleep 1.$((RANDOM % 9)); date +%s.%N >asked; echo waiting 'Shall''-I?' >$CLAUDE_SAFE_STATE; read x"
-
-
-def processor_share(pid, seconds=20, meanwhile=time.sleep):
-    def used():
-        fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-        return sum(map(int, fields[11:15])) / os.sysconf("SC_CLK_TCK")
-
-    before = used()
-    meanwhile(seconds)
-    return (used() - before) / seconds
 
 
 def supervision(machine, rounds, peer):
@@ -57,6 +47,6 @@ def supervision(machine, rounds, peer):
         machine.notes.append(
             f"A change reaches {name} in {sorted(times)[rounds // 2]:.0f} ms, at worst {max(times):.0f}."
         )
-    share = processor_share(dash.pid, meanwhile=lambda seconds: dash.expect(pexpect.TIMEOUT, timeout=seconds))
+    share, _ = load([dash.pid], meanwhile=lambda seconds: dash.expect(pexpect.TIMEOUT, timeout=seconds))
     machine.notes.append(f"With {TASKS} idle tasks, the dashboard takes {share:.1%} of a core.")
     dash.close(force=True)

@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from support.runtimes import COPIES
 from support.terminal import eventually
 
 
@@ -38,7 +39,9 @@ def test_nothing_that_git_does_inside_changes_the_host(world):
     world.inside("""
         git branch -D keep; git branch -f main HEAD; git tag -d v1; git config core.pager evil
         d=$(git rev-parse --git-dir); mkdir -p $d/hooks; echo evil >$d/hooks/pre-commit
-        git gc -q --prune=now; git fsck
+        git gc -q --prune=now; git fsck""")
+    if world.runtime not in COPIES:  # a copy's files are all its own
+        world.inside("""
         for path in .git /claude-safe/in/x /claude-safe/stores/0-0/objects/x; do
             if sh -c "echo x >$path" || sudo -n sh -c "echo x >$path"; then exit 1; fi
         done
@@ -64,7 +67,10 @@ def test_the_users_git_in_the_worktree_runs_nothing_of_the_agents(world):
 @pytest.mark.contract
 def test_there_is_no_network_but_the_gateway(world):
     world.new()
-    assert world.inside("tail -n +3 /proc/net/dev | cut -d: -f1") == "lo"
+    if world.runtime == "kubernetes":  # a pod has an interface, on which the policy drops everything
+        world.inside("curl -s --noproxy '*' -m 1 $CLAUDE_SAFE_NODE:10250", code=28)
+    else:
+        assert world.inside("tail -n +3 /proc/net/dev | cut -d: -f1") == "lo"
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         world.inside(f"curl -s --noproxy '*' {url}", code=7)

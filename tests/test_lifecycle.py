@@ -17,7 +17,7 @@ def test_start_shows_the_same_screen_after_dropped_connections(world):
 
 @pytest.mark.contract
 def test_stop_keeps_everything_and_start_does_not_replay_the_prompt(world):
-    path = world.new("task", "echo ran >>log")
+    world.new("task", "echo ran >>log")
     world.await_state("idle")
     world.inside("echo kept >~/note")
     world.cli("stop", "task")
@@ -25,7 +25,7 @@ def test_stop_keeps_everything_and_start_does_not_replay_the_prompt(world):
     world.cli("start", "task", "-d")
     world.await_state("idle")
     assert world.inside("cat ~/note") == "kept"
-    assert (path / "log").read_text() == "ran\n"
+    assert world.inside("cat log") == "ran"
 
 
 def test_what_was_installed_survives_a_change_of_config(world):

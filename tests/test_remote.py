@@ -122,7 +122,6 @@ def test_ls_stays_fast_while_a_machine_is_down_and_it_can_be_given_up(world):
 def test_an_agent_carries_on_when_the_laptop_is_back(world, model):
     world.have("claude")
     world.configure('[env.set]\nAPI_TIMEOUT_MS = "1000"\nCLAUDE_CODE_MAX_RETRIES = "0"\n')
-    model.cues["Go on with your work"] = "touch resumed"
     world.new("gives-up", "RUN: sleep 14", "-a", "claude")
     world.configure("")
     world.new("waits", "RUN: sleep 12", "-a", "claude")
@@ -131,5 +130,5 @@ def test_an_agent_carries_on_when_the_laptop_is_back(world, model):
     with cut(world):
         time.sleep(40)
     world.cli("wait", "gives-up", "waits", "--timeout", "90")
-    assert DONE in world.cli("peek", "waits").stdout
-    assert [world.inside("ls", name).split() for name in ("gives-up", "waits")] == [["a.txt", "resumed"], ["a.txt"]]
+    screens = [world.cli("peek", name).stdout for name in ("gives-up", "waits")]
+    assert [(DONE in screen, "Go on with your work" in screen) for screen in screens] == [(True, True), (True, False)]

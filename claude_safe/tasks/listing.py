@@ -1,11 +1,13 @@
 """What each task is doing. It asks the guests, all at once, and no engine."""
 
+import time
 from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from claude_safe.errors import Error
+from claude_safe.guest.sockets import spawn
 from claude_safe.sandbox.door import Hello, greet
 from claude_safe.system import is_locked
 from claude_safe.tasks import service, standing, traffic
@@ -29,6 +31,7 @@ PROBLEMS = {
     "commits-saved": "Commits could not go on your branch. `git for-each-ref refs/claude-safe/saved` has them.",
 }
 FAR_SECONDS = 0.7  # for a greeting from another machine
+RUNTIME_SECONDS = 3
 ORDER = ("waiting", "exited", "idle", "working", "creating", "stopped")
 
 
@@ -76,22 +79,33 @@ def statuses(ctx: Context, tasks: list[Task], hellos: Sequence[Hello | None] | N
     doors = [task.door.with_patience(FAR_SECONDS if task.machine else None) for task in tasks]
     hellos = greet(doors) if hellos is None else hellos
     keys = service.known_keys(ctx.store.root)
-    return [_row(task, hello, keys) for task, hello in zip(tasks, hellos, strict=True)]
+    silent = [task for task, hello in zip(tasks, hellos, strict=True) if task.running and not hello]
+    # Another machine may be down, so the service is the one to ask it.
+    gone = _gone([task for task in silent if keys is None or not task.machine])
+    gone |= {task.id for task in silent if task.machine and task.died.exists()}
+    return [_row(task, hello, keys, task.id in gone) for task, hello in zip(tasks, hellos, strict=True)]
 
 
-def _is_on(task: Task) -> bool:
-    """Asked only of a task that should answer and does not. Another machine may be down, so the service knows."""
-    if task.machine:
-        return not task.died.exists()
-    from claude_safe.tasks import power
+def _gone(tasks: list[Task]) -> set[str]:
+    """Those whose runtime says that they are off. Each runtime is asked once, and a slow one is not waited for."""
+    found: set[str] = set()
 
-    try:
-        return power.is_on(task)
-    except Error:
-        return False
+    def ask(siblings: list[Task]) -> None:
+        from claude_safe.tasks import power
+
+        try:
+            running = power.runtime_of(siblings[0]).sandboxes()
+        except Error:
+            running = {task.id: bool(task.machine) for task in siblings}
+        found.update(task.id for task in siblings if not running.get(task.id))
+
+    places, deadline = {(task.runtime, task.endpoint) for task in tasks}, time.monotonic() + RUNTIME_SECONDS
+    for asking in [spawn(ask, [task for task in tasks if (task.runtime, task.endpoint) == place]) for place in places]:
+        asking.join(max(deadline - time.monotonic(), 0))
+    return set(found)
 
 
-def _state(task: Task, hello: Hello | None, keys: list[str] | None) -> tuple[str, list[str]]:
+def _state(task: Task, hello: Hello | None, keys: list[str] | None, is_gone: bool) -> tuple[str, list[str]]:
     if hello and task.phase == "ready":
         problems: list[str] = [hello.problem] if hello.problem else []
         if keys is None:
@@ -104,14 +118,14 @@ def _state(task: Task, hello: Hello | None, keys: list[str] | None) -> tuple[str
     is_busy = is_locked(task.live_dir / "lock")
     if task.phase == "creating" and is_busy:
         return "creating", []
-    if task.phase == "ready" and _is_on(task):
+    if task.phase == "ready" and not is_gone:
         silence = "no-gateway" if keys is None else "unreachable" if task.machine else "unresponsive"
         return "working", [] if is_busy and not task.delivered.exists() else [silence]
     return hello.state if hello else "stopped", [] if is_busy else ["interrupted"]
 
 
-def _row(task: Task, hello: Hello | None, keys: list[str] | None) -> Row:
-    state, problems = _state(task, hello, keys)
+def _row(task: Task, hello: Hello | None, keys: list[str] | None, is_gone: bool) -> Row:
+    state, problems = _state(task, hello, keys, is_gone)
     return Row(
         name=task.name,
         state=state,

@@ -167,7 +167,8 @@ class World:
             return [path.stem for path in self.data.glob("run/bubblewrap/*.log")]
         owner = identity(self.data) if self.far else self.data
         if self.runtime == "kubernetes":
-            return self.far.kubectl("get", "pods", "-oname", f"-lclaude-safe/owner={owner}").split()
+            pods = json.loads(self.far.kubectl("get", "pods", "-ojson", f"-lclaude-safe/owner={owner}"))["items"]
+            return [f"pod/{pod['metadata']['name']}" for pod in pods if "deletionTimestamp" not in pod["metadata"]]
         return self.docker("ps", "-aq", "--filter", f"label=claude-safe.data={owner}").split()
 
     def remote_leftovers(self):
