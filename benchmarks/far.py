@@ -2,11 +2,8 @@
 
 import json
 import os
-import sys
 import time
-from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
 from support.cluster import Cluster
 from support.machine import Machine
 

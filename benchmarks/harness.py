@@ -100,6 +100,9 @@ class Machine:
         """Until the stand-in agent's first words."""
         self.time_to_text(row, column, script, READY, env, keys="\x02d")
 
+    def remove_containers(self):
+        self.sh(f"docker ps -aq --filter ancestor={IMAGE} | xargs -r docker rm -f")
+
     def note_service_load(self, tasks: str):
         share, memory = load(self.sh("pgrep -f '[c]laude_safe.service.* '$HOME/.local").split())
         self.notes.append(f"With {tasks} the service took {memory} MiB and {share:.1%} of a core.")

@@ -37,13 +37,18 @@ def lifecycle(machine, rounds, peer):
         machine.time_to_screen("`start`, running", "by hand", f"docker exec -it {hand} tmux attach")
         machine.time("`stop`", "ours", f"claude-safe stop t{number}")
         machine.time("`stop`", "by hand", f"docker stop {hand}")
-        machine.sh(f"claude-safe start t{number} -d; docker start {hand}")
+        machine.time_to_screen("`start`, stopped", "ours", f"claude-safe start t{number}")
+        machine.time_to_screen(
+            "`start`, stopped", "by hand", f"docker start {hand}; docker exec -it {hand} tmux new claude"
+        )
         machine.time("`rm`", "ours", f"claude-safe rm t{number}")
         machine.time("`rm`", "by hand", f"docker rm -f {hand}; git worktree remove ~/{hand}; git branch -D {hand}")
         if peer:
             machine.time_to_screen("`new`", PEER, f"{peer} new {theirs}")
             machine.time_to_screen("`start`, running", PEER, f"{peer} start {theirs}")
             machine.time("`ls`, one task", PEER, f"{peer} ls")
+            machine.time("`stop`", PEER, f"{peer} stop {theirs}")
+            machine.time_to_screen("`start`, stopped", PEER, f"{peer} start {theirs}")
             machine.time("`rm`", PEER, f"{peer} rm {theirs}", stdin="y\n")
         machine.time("`ls`, one task", "ours", "claude-safe ls")
     machine.sh("claude-safe rm first")
@@ -65,18 +70,27 @@ def many_tasks(machine, rounds, peer):
         for _ in range(rounds * 2):
             machine.time("`ls`, 20 tasks", column, "claude-safe ls")
     machine.sh("claude-safe rm $(seq -f t%g 20)")
+    if peer:
+        machine.sh(PEER_SETUP)
+        for number in range(20):
+            machine.time_to_screen("", "ours", f"{peer} new peer{number}")
+        for _ in range(rounds):
+            machine.time("`ls`, 20 tasks", PEER, f"{peer} ls")
+        machine.remove_containers()
 
 
 def runtimes(machine, rounds, peer):
     machine.use_repo("wrapped", 500)
     env = {"CLAUDE_SAFE_RUNTIME": "bubblewrap", "CLAUDE_SAFE_IMAGE": "", "CLAUDE_SAFE_BUBBLEWRAP_TOOLCHAINS": "~/image"}
     env["PATH"] = f"{machine.home}/image:{machine.env['PATH']}"
-    machine.sh("claude-safe new first -d", env=env)
+    machine.sh(f"{PEER_SETUP}; claude-safe new first -d", env=env)
     for number in range(rounds):
         machine.time_to_screen("`new` on bubblewrap", "ours", f"claude-safe new t{number}", env)
         machine.time_to_screen("`new` on bubblewrap", "Docker by hand", new_by_hand(f"bench-wrap{number}"))
         machine.time_to_screen("`new` over the tunnel", "ours", f"CLAUDE_SAFE_TUNNEL=1 claude-safe new u{number}")
         machine.time_to_screen("`new` over the tunnel", "by hand", new_by_hand(f"bench-tunnel{number}"))
+        if peer:
+            machine.time_to_screen("`new` on bubblewrap", PEER, f"{peer} new peer{number}")
         machine.sh(f"claude-safe rm t{number} u{number}; docker rm -f bench-wrap{number} bench-tunnel{number}")
 
 

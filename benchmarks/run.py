@@ -7,14 +7,16 @@ from pathlib import Path
 from agents import first_request, many_skills
 from far import copies, far
 from gateway import fifty_tasks, gateway
-from harness import IMAGE, Machine
+from harness import Machine
 from launch import cold_start, lifecycle, many_tasks, runtimes, upkeep
+from matrix import matrix
 from projects import projects
 from repos import large_commit, large_repo, small_repo
+from scale import scale
 from supervision import supervision
 
 ALL = (lifecycle, cold_start, many_tasks, runtimes, upkeep, small_repo, large_repo, large_commit)
-ALL += (first_request, many_skills, gateway, fifty_tasks, projects, supervision, copies, far)
+ALL += (first_request, many_skills, gateway, fifty_tasks, projects, supervision, copies, far, matrix, scale)
 SUITES = {suite.__name__: suite for suite in ALL}
 
 
@@ -30,8 +32,10 @@ def main():
             for name in args.suites:
                 SUITES[name](machine, args.rounds, args.peer)
                 machine.sh("claude-safe stop --all")
+                machine.remove_containers()
         finally:
-            machine.sh(f"claude-safe stop --all; docker ps -aq --filter ancestor={IMAGE} | xargs -r docker rm -f")
+            machine.sh("claude-safe stop --all")
+            machine.remove_containers()
         machine.report()
 
 

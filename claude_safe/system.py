@@ -52,6 +52,16 @@ def socket_directory() -> Path:
     return directory
 
 
+def raise_file_limit() -> None:
+    """Each task takes a socket or more, and a Mac starts with 256 descriptors."""
+    import resource
+
+    least, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in (10240, 65536):  # a Mac refuses more than the first
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(least, wanted if most < 0 else min(most, wanted)), most))
+
+
 def company_certificates() -> list[str]:
     """Those in the files that the user's variables name, and no key that is beside them."""
     named = sorted({os.environ.get(name, "") for name in ("SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS")})

@@ -21,7 +21,9 @@ def told(world):
 
 @pytest.mark.on("docker", "tunnel")
 def test_each_event_is_told_once(world, told):
-    world.new("quiet")
+    typist = world.terminal("new", "quiet").see("quiet idle").type("sleep 0.3\r").see("working").see("idle")
+    time.sleep(1)
+    typist.detach()
     world.new("task", "echo waiting >$CLAUDE_SAFE_STATE; read -r x")
     eventually(told)
     world.kill_service("worker")

@@ -21,7 +21,7 @@ from claude_safe.agents.base import (
     field,
     set_state,
 )
-from claude_safe.agents.setup import Setup
+from claude_safe.agents.setup import Setup, read_table
 from claude_safe.guest import layout
 
 WHEEL = "claude-agent-sdk"
@@ -64,7 +64,7 @@ class Claude(Agent):
     ledger = Ledger("~/.claude/projects/**/*.jsonl", "message.usage", TOKENS, "message.id")
 
     def login(self, keys: Mapping[str, str], shared: Path) -> Login | None:
-        settings = Setup(self.name).table(_directory() / "settings.json").get("env") or {}
+        settings = read_table(_directory() / "settings.json").get("env") or {}
         keys = ChainMap(keys, {name: str(value) for name, value in settings.items() if value})  # type: ignore[arg-type]
         env = ENV | {name: keys[name] for name in MODELS if name in keys}
         if cloud := claude_cloud.login(keys, self.settings.expose_cloud_keys):
@@ -104,14 +104,14 @@ class Claude(Agent):
         source = _directory()
         setup.show(source, ".claude", *SHOWN, "*.sh", "*.py", "*.js", "*.md", "keybindings.json")
         setup.rules(source / "CLAUDE.md", ".claude/CLAUDE.md", run.note)
-        given = {key: value for key, value in setup.table(source / "settings.json").items() if key not in DROPPED}
+        given = {key: value for key, value in read_table(source / "settings.json").items() if key not in DROPPED}
         given["env"] = {
             name: value for name, value in (given.get("env") or {}).items() if not name.upper().startswith(OURS)
         }
         settings = setup.portable(given, env=1, hooks=2, permissions=2)
         # Its own default is a mode in which a model gives the permissions.
         settings["permissions"] = {"defaultMode": "default", **settings.get("permissions", {})}
-        state = setup.table(
+        state = read_table(
             source / ".claude.json" if "CLAUDE_CONFIG_DIR" in os.environ else setup.home / ".claude.json"
         )
         answers = {

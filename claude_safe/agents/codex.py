@@ -19,7 +19,7 @@ from claude_safe.agents.base import (
     field,
     set_state,
 )
-from claude_safe.agents.setup import Setup
+from claude_safe.agents.setup import Setup, read_table
 from claude_safe.guest import layout
 
 WHEEL = "openai-codex-cli-bin"
@@ -50,8 +50,8 @@ class Codex(Agent):
     ledger = Ledger("~/.codex/sessions/**/*.jsonl", "payload.info.total_token_usage", ("total_tokens",))
 
     def login(self, keys: Mapping[str, str], shared: Path) -> Login | None:
-        file, read = _directory() / "auth.json", Setup(self.name).table
-        config, saved = read(_directory() / "config.toml"), read(file)
+        file = _directory() / "auth.json"
+        config, saved = read_table(_directory() / "config.toml"), read_table(file)
         provider = config.get("model_providers", {}).get(config.get("model_provider"), {})
         upstream = provider.get("base_url") or config.get("openai_base_url") or keys.get("OPENAI_BASE_URL")
         variable = provider.get("env_key", self.key_variable)
@@ -92,7 +92,7 @@ class Codex(Agent):
         setup.show(setup.home / ".agents", ".agents", "skills", "plugins")
         setup.rules(source / "AGENTS.md", ".codex/AGENTS.md", run.note)
         given = {
-            key: value for key, value in setup.table(source / "config.toml").items() if key not in DROPPED + DROPPED_TOO
+            key: value for key, value in read_table(source / "config.toml").items() if key not in DROPPED + DROPPED_TOO
         }
         provider = {"name": "OpenAI", "base_url": f"{layout.RELAY_URL}/{ROUTE}", "env_key": INSIDE_KEY}
         config = {

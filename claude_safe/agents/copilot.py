@@ -9,7 +9,7 @@ from pathlib import Path
 
 from claude_safe.agents import base, download
 from claude_safe.agents.base import PLACEHOLDER, SESSION, Agent, Ledger, Login, Run, Secret, field, set_state
-from claude_safe.agents.setup import Setup
+from claude_safe.agents.setup import Setup, read_table
 from claude_safe.config import vault
 
 TOKENS = ("COPILOT_GITHUB_TOKEN", "GH_TOKEN", "GITHUB_TOKEN")
@@ -69,7 +69,7 @@ class Copilot(Agent):
     def _token(self, keys: Mapping[str, str]) -> tuple[str, str]:
         if variable := next((name for name in TOKENS if name in keys), None):
             return variable, keys[variable]
-        state = Setup(self.name).table(_directory() / "config.json")
+        state = read_table(_directory() / "config.json")
         if user := state.get("lastLoggedInUser") or state.get("last_logged_in_user"):
             account = f"{user.get('host')}:{user.get('login')}"
             in_file = state.get("copilotTokens") or state.get("copilot_tokens") or {}
@@ -96,15 +96,13 @@ class Copilot(Agent):
         setup.show(setup.home / ".agents", ".agents", "skills")
         setup.rules(source / "copilot-instructions.md", ".copilot/copilot-instructions.md", run.note)
         hooks = {event: [{"type": "command", "bash": f"event=$(cat); {code}"}] for event, code in HOOKS.items()}
-        plugins = {
-            key: value for key, value in setup.table(source / "config.json").items() if key == "installedPlugins"
-        }
+        plugins = {key: value for key, value in read_table(source / "config.json").items() if key == "installedPlugins"}
         files = {
             "config.json": {**plugins, "trustedFolders": [run.directory], "askedSetupTerminals": ["tmux"]},
-            "settings.json": {**setup.portable(setup.table(source / "settings.json")), "banner": "never"},
+            "settings.json": {**setup.portable(read_table(source / "settings.json")), "banner": "never"},
             "mcp-config.json": {
                 "mcpServers": {},
-                **setup.portable(setup.table(source / "mcp-config.json"), mcpServers=1),
+                **setup.portable(read_table(source / "mcp-config.json"), mcpServers=1),
             },
             "hooks/claude-safe.json": {"version": 1, "hooks": hooks},
         }

@@ -9,7 +9,7 @@ from typing import Any
 
 from claude_safe.agents import base, download, pi_assets
 from claude_safe.agents.base import PLACEHOLDER, Agent, Ledger, Login, Run, Secret
-from claude_safe.agents.setup import Setup
+from claude_safe.agents.setup import Setup, read_table
 from claude_safe.guest import layout
 
 PACKAGE, BUN_VERSION = "@earendil-works/pi-coding-agent", "1.5.0"
@@ -66,8 +66,10 @@ class Pi(Agent):
     ledger = Ledger("~/.pi/agent/sessions/**/*.jsonl", "message.usage", ("totalTokens",), "id")
 
     def _providers(self, keys: Mapping[str, str]) -> Iterator[tuple[str, Secret]]:
-        read = Setup(self.name).table
-        saved, custom = read(_directory() / "auth.json"), read(_directory() / "models.json").get("providers", {})
+        saved, custom = (
+            read_table(_directory() / "auth.json"),
+            read_table(_directory() / "models.json").get("providers", {}),
+        )
         for name in {**PROVIDERS, **custom}:
             variable, api = PROVIDERS.get(name, ("", ""))
             own = custom.get(name, {})
@@ -114,13 +116,13 @@ class Pi(Agent):
         setup.show(source, ".pi/agent", *SHOWN)
         setup.show(setup.home / ".agents", ".agents", "skills")
         setup.rules(source / "AGENTS.md", ".pi/agent/AGENTS.md", run.note)
-        providers = setup.table(source / "models.json").get("providers", {})
+        providers = read_table(source / "models.json").get("providers", {})
         routed = {
             name: {**own, "baseUrl": f"{layout.RELAY_URL}/{_route(name)}", "apiKey": "$CLAUDE_SAFE_PI_KEY"}
             for name, own in providers.items()
         }
         setup.files[".pi/agent/settings.json"] = json.dumps(
-            setup.portable(setup.table(source / "settings.json")), indent=2
+            setup.portable(read_table(source / "settings.json")), indent=2
         )
         setup.files[".pi/agent/models.json"] = json.dumps(
             {"providers": setup.portable({"models": routed}, models=1).get("models", {})}

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from claude_safe.config.layers import read_text
 from claude_safe.errors import Error
 from claude_safe.guest.layout import RELAY_PORT
 
@@ -25,10 +26,28 @@ HOST_ONLY = re.compile(
 )
 
 
+def read_table(path: Path) -> dict[str, Any]:
+    """A JSON or TOML file of the user's. A missing one is empty."""
+    import tomllib
+
+    text = _read(path)
+    try:
+        found = tomllib.loads(text) if path.suffix == ".toml" else json.loads(_uncommented(text).strip() or "{}")
+    except (ValueError, RecursionError) as error:
+        raise Error(f"{path} cannot be read: {error}.", "Correct it, or move it away.") from None
+    if not isinstance(found, dict):
+        raise Error(f"{path} does not hold an object.", "Correct it, or move it away.")
+    return found
+
+
+def _read(path: Path) -> str:
+    return read_text(path, MAX_BYTES) if path.is_file() else ""
+
+
 class Setup:
     """Paths count from the home directory, which is the same inside."""
 
-    def __init__(self, name: str, cache: Path = Path()) -> None:
+    def __init__(self, name: str, cache: Path) -> None:
         self.name = name
         self.cache = cache
         self.home = Path.home()
@@ -36,36 +55,13 @@ class Setup:
         self.trees: dict[str, list[Path]] = {}  # shown read-only, since they can be large
         self.notices: list[str] = []
 
-    def read(self, path: Path) -> str:
-        if not path.is_file():
-            return ""
-        if path.stat().st_size > MAX_BYTES:
-            raise Error(f"{path} is larger than {MAX_BYTES >> 20} MiB.", "Trim it, or move it away.")
-        try:
-            return path.read_text(encoding="utf-8-sig")
-        except UnicodeDecodeError:
-            raise Error(f"{path} is not UTF-8 text.", "Save it as UTF-8.") from None
-
-    def table(self, path: Path) -> dict[str, Any]:
-        """A JSON or TOML file of the user's."""
-        import tomllib
-
-        text = self.read(path)
-        try:
-            found = tomllib.loads(text) if path.suffix == ".toml" else json.loads(_uncommented(text).strip() or "{}")
-        except (ValueError, RecursionError) as error:
-            raise Error(f"{path} cannot be read: {error}.", "Correct it, or move it away.") from None
-        if not isinstance(found, dict):
-            raise Error(f"{path} does not hold an object.", "Correct it, or move it away.")
-        return found
-
     def show(self, source: Path, target: str, *names: str) -> None:
         """Directories and files that match these patterns."""
         for path in (path for name in names for path in sorted(source.glob(name))):
             self.trees.setdefault(f"{target}/{path.name}", []).append(path)
 
     def rules(self, source: Path, target: str, note: str) -> None:
-        self.files[target] = "\n\n".join(filter(None, [self.read(source).rstrip(), note]))
+        self.files[target] = "\n\n".join(filter(None, [_read(source).rstrip(), note]))
 
     def portable(self, settings: dict[str, Any], **depths: int) -> dict[str, Any]:
         """Without the entries that hold a secret or need the host. In some settings, entries lie deeper."""

@@ -72,15 +72,16 @@ class Commands(TyperGroup):
         return super().resolve_command(ctx, args)
 
 
-def run(args: list[str]) -> None:
-    typer.completion.completion_init()  # type: ignore[attr-defined]
+def build() -> Any:
     app = typer.Typer(
-        cls=Commands,
-        add_completion=False,
-        context_settings={"help_option_names": ["-h", "--help"]},
-        **TYPER,
+        cls=Commands, add_completion=False, context_settings={"help_option_names": ["-h", "--help"]}, **TYPER
     )
     app.callback(invoke_without_command=True)(launch.in_place)
+    return typer.main.get_command(app)
+
+
+def run(args: list[str]) -> None:
+    typer.completion.completion_init()  # type: ignore[attr-defined]
     # The parser would mix the words after `--` with our own arguments.
     cut = args.index("--") if "--" in args else len(args)
-    app(args[:cut], prog_name="claude-safe", obj=args[cut + 1 :])
+    build()(args[:cut], prog_name="claude-safe", obj=args[cut + 1 :])

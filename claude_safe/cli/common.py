@@ -3,7 +3,8 @@
 import os
 import shlex
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -34,15 +35,25 @@ def context(settled: bool = True, lenient: bool = False, **flags: object) -> "Co
     return ctx
 
 
-def for_each(tasks: list["Task"], act: Callable[["Task"], str]) -> None:
+def for_each(tasks: list["Task"], act: Callable[["Task"], str], together: bool = False) -> None:
     """Print what each gives. One that fails does not hold up the others."""
-    failed = False
-    for task in tasks:
+
+    def attempt(task: "Task") -> str | Error:
         try:
-            output.line(act(task))
+            return act(task)
         except Error as error:
-            output.error(error)
-            failed = True
+            return error
+
+    failed = False
+    with ExitStack() as stack:
+        results: Iterable[str | Error] = map(attempt, tasks)
+        if together and len(tasks) > 1:
+            from concurrent.futures import ThreadPoolExecutor
+
+            results = stack.enter_context(ThreadPoolExecutor(16)).map(attempt, tasks)
+        for result in results:
+            output.error(result) if isinstance(result, Error) else output.line(result)
+            failed |= isinstance(result, Error)
     raise typer.Exit(failed)
 
 

@@ -26,9 +26,9 @@ def group() -> None:
 
 
 def _runtime(ctx: "Context") -> "Runtime":
-    from claude_safe.sandbox import runtime
+    from claude_safe.sandbox import choice
 
-    return runtime.choose(ctx.config, ctx.say)
+    return choice.choose(ctx.config, ctx.say)
 
 
 @image.command()

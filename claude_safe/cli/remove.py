@@ -39,14 +39,12 @@ def stop(
         tasks = ask.which_tasks(ctx, names)
     if not tasks:
         output.line("No task is running.")
-    for_each(
-        tasks,
-        lambda t: (
-            f"Stopped {t.label}."
-            if stop.stop(t, ctx.config_for(t, lenient=True))
-            else f"Nothing to stop: {t.label} is not running."
-        ),
-    )
+
+    def stop_one(task: "Task") -> str:
+        was_running = stop.stop(task, ctx.config_for(task, lenient=True))
+        return f"Stopped {task.label}." if was_running else f"Nothing to stop: {task.label} is not running."
+
+    for_each(tasks, stop_one, together=True)
 
 
 def rm(
@@ -70,7 +68,11 @@ def rm(
             f"Would move {task.label} to the trash, with {', '.join(remove.survey(ctx, task)) or 'no unmerged work'}."
         )
 
-    for_each(ask.which_tasks(ctx, names), preview if dry_run else lambda task: remove_one(ctx, task, force, abandon))
+    for_each(
+        ask.which_tasks(ctx, names),
+        preview if dry_run else lambda task: remove_one(ctx, task, force, abandon),
+        together=force,
+    )
 
 
 def remove_one(ctx: "Context", task: "Task", force: bool, abandon: bool = False) -> str:

@@ -10,7 +10,7 @@ from claude_safe import agents
 from claude_safe.cli import output, shells
 from claude_safe.config import dirs, edit, layers, shell_tool
 from claude_safe.errors import Error
-from claude_safe.sandbox import runtime as runtimes
+from claude_safe.sandbox import choice
 from claude_safe.tasks import agent, auth
 from claude_safe.tasks.context import Context
 from claude_safe.text import printable
@@ -90,14 +90,14 @@ def _working_runtimes(ctx: Context) -> list[str]:
     found = []
     for name in ("docker", "podman", "bubblewrap"):
         with suppress(Error):
-            found.append(runtimes.reopen(name, "", ctx.store.root).name)
+            found.append(choice.reopen(name, "", ctx.store.root).name)
     return found
 
 
 def _prepare(ctx: Context) -> None:
     config = layers.load().config
     ctx.store.prepare()
-    runtime = runtimes.choose(config, ctx.say)
+    runtime = choice.choose(config, ctx.say)
     runtime.build(config, ctx.say, fresh=False)
     base = runtime.prepare(config, list(agents.PROGRAMS), ctx.say)
     agent.install(config, config.agent, base, ctx.say)

@@ -121,12 +121,12 @@ def from_environment(lenient: bool) -> Values:
     return values
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, most: int = MAX_BYTES) -> str:
     """A file that the user wrote. A missing one is empty; one that cannot be read is an error."""
     try:
         path.lstat()
-        if not path.is_file() or path.stat().st_size > MAX_BYTES:
-            raise Error(f"{path} is not a plain file of at most {MAX_BYTES // 1024} KiB.", "Replace or remove it.")
+        if not path.is_file() or path.stat().st_size > most:
+            raise Error(f"{path} is not a plain file of at most {most // 1024:,} KiB.", "Replace or remove it.")
         return path.read_text(encoding="utf-8-sig")
     except (FileNotFoundError, NotADirectoryError):
         return ""

@@ -1,6 +1,7 @@
 """Reads the config of fastbytes/claude-safe, a shell script of the same name. It is parsed, and never run."""
 
 import re
+import shlex
 from pathlib import Path
 
 from claude_safe.config import dirs, layers
@@ -20,6 +21,7 @@ KEYS = {
     "RO_DIRS": "share.read_only",
     "RW_DIRS": "share.writable",
     "MEMORY": "limits.memory_mb",
+    "NOTIFY_CMD": "notify.command",
     "CPUS": "limits.cpus",
 }
 MEGABYTES = {"k": 1 / 1024, "m": 1, "g": 1024}
@@ -41,6 +43,8 @@ def read(path: Path) -> tuple[Values, list[str]]:
     keys = {**KEYS, "MOUNT_SSH": "share.ssh" if theirs.pop("SSH_MODE", "") == "keys" else "share.ssh_agent"}
     if theirs.get("KUBE_PROFILES") and theirs.pop("MOUNT_KUBE", "true").lower() == "false":
         del theirs["KUBE_PROFILES"]
+    if path.parent != dirs.user_file().parent:  # a repo's file must not name a command for the host
+        del keys["NOTIFY_CMD"]
     values, skipped = {}, []
     for name, text in theirs.items():
         if text and text.lower() != "false":
@@ -55,6 +59,8 @@ def _convert(key: str, text: str) -> object:
     if re.search(r"[$`]", text):  # it would need a shell
         raise ValueError(text)
     setting = layers.find(key)
+    if key == "notify.command":  # there, its words get the message as one more
+        text = shlex.join(text.split()) + ' "$CLAUDE_SAFE_MESSAGE"'
     if key == "limits.memory_mb":
         size = text.lower().removesuffix("b")
         text = str(round(float(size[:-1]) * MEGABYTES[size[-1]]))

@@ -82,6 +82,9 @@ def uncommitted(repo: Repo, scratch: Path) -> str:
 def check_out(view: View, run: Run, tree: str = "") -> None:
     """In the sandbox. The files of `tree` stand there as uncommitted changes."""
     git = view.inside(run)
+    is_folding = view.shared.ask("config", "--type=bool", "core.ignorecase") == "true"
+    if is_folding and run(["test", "-e", f"{view.private_inside}/CONFIG"]).returncode:  # a Mac's repo, on Linux's disk
+        git("config", "--replace-all", "core.ignorecase", "false")
     git("-c", "checkout.workers=0", "read-tree", "--reset", "-u", tree or "HEAD")
     if tree:
         git("read-tree", "--reset", "-i", "HEAD")

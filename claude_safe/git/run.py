@@ -56,8 +56,10 @@ def on_host(
     env: Mapping[str, str] | None = None,
 ) -> CompletedProcess[bytes]:
     env = {**os.environ, **env} if env else None
-    source: Any = {"input" if isinstance(stdin, bytes) else "stdin": stdin}
-    return subprocess.run(argv, **source, stdout=stdout or subprocess.PIPE, stderr=subprocess.PIPE, env=env)
+    options: Any = {"input" if isinstance(stdin, bytes) else "stdin": stdin}
+    if "update-ref" in argv:  # killed with our group, it would leave its locks in the user's repo
+        options["process_group"] = 0
+    return subprocess.run(argv, **options, stdout=stdout or subprocess.PIPE, stderr=subprocess.PIPE, env=env)
 
 
 def without_credentials(text: str) -> str:

@@ -47,6 +47,7 @@ class Index:
             capture_output=True,
             cwd=self.git_dir,
             env=self.env,
+            start_new_session=True,  # killed with our group, it would leave its locks
         )
         if done.returncode:
             raise Busy(os.fsdecode(done.stderr).strip())

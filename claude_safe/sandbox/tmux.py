@@ -21,5 +21,12 @@ def launch(door: Door, window: str, env: Mapping[str, str]) -> None:
         raise Error("tmux did not start in the sandbox.", "Stop the task, then start it again.", details)
 
 
+def is_attended(door: Door, seconds: int) -> bool:
+    """Whether someone who is attached has pressed a key that lately, by the sandbox's own clock."""
+    times = door.run(["sh", "-c", "date +%s; tmux list-clients -F '#{client_activity}'"]).stdout.split()[:100]
+    now, *latest = [int(word) for word in times if word.isdigit() and len(word) < 20] or [0]
+    return any(now - moment < seconds for moment in latest)
+
+
 def attach(door: Door) -> int:
     return terminal.join(door, ["tmux", "-u", "attach-session", "-t", "task"], {})

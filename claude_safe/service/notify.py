@@ -17,7 +17,7 @@ from claude_safe.tasks.record import Task
 from claude_safe.text import printable
 
 SECONDS = 10
-APPLESCRIPT = ("on run words", "display notification (item 2 of words) with title (item 1 of words)", "end run")
+APPLESCRIPT = ("on run argv", "display notification (item 2 of argv) with title (item 1 of argv)", "end run")
 
 
 class Event(NamedTuple):

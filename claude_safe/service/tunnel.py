@@ -1,8 +1,8 @@
 """The host's end of the tunnel. With it, a task's sockets are where they would be if they were mounted."""
 
+import logging
 import socket
 import threading
-from contextlib import suppress
 
 from claude_safe.errors import Error
 from claude_safe.guest import layout, mux, sockets
@@ -14,6 +14,7 @@ from claude_safe.tasks.record import Task
 class Tunnel:
     def __init__(self, task: Task) -> None:
         self.task = task
+        self.complaint = ""
         self.mux: mux.Mux | None = None
         self.closed, self.hurry = threading.Event(), threading.Event()
         self.door = sockets.listen(task.door.path)
@@ -29,8 +30,14 @@ class Tunnel:
         """Quickly at first, while the sandbox starts, and then patiently, while the engine sleeps."""
         pause = 0.02
         while not self.closed.is_set():
-            with suppress(Error, OSError):
+            try:
                 self._run()
+            except (Error, OSError) as error:
+                if pause > 0.5 and str(error) != self.complaint:  # earlier, the sandbox may only be starting
+                    self.complaint = str(error)
+                    logging.warning(
+                        "%s: %s", self.task.id, ascii([self.complaint, *getattr(error, "details", ())])[:1000]
+                    )
             self.mux = None
             pause = 0.02 if self.hurry.wait(pause) else min(pause * 1.3, 3 if self.task.machine else 1)
             self.hurry.clear()

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from claude_safe.errors import Error
+from claude_safe.sandbox import tmux
 from claude_safe.sandbox.door import Hello
 from claude_safe.service import notify
 from claude_safe.tasks import listing, work
@@ -15,6 +16,7 @@ from claude_safe.tasks.store import hold
 
 SETTLE = 0.4  # seconds that a state must last, since an agent's hooks and its report do not change together
 GO_ON = "The connection to the model was lost, and is back now. Go on with your work."
+ATTENTION = 30  # seconds after a key, in which whoever is attached sees it for themselves
 MAX_PER_MINUTE = 20  # notifications for one task
 
 
@@ -60,7 +62,8 @@ class Turns:
         if not (told.exists() and told.read_text() == key) and time.monotonic() - self.recent[0] >= 60:
             told.write_text(key)
             self.recent.append(time.monotonic())
-            notify.deliver(notify.Event(self.task, kind, detail))
+            if not since or not tmux.is_attended(self.task.door.with_patience(5), ATTENTION):
+                notify.deliver(notify.Event(self.task, kind, detail))
 
 
 def _event(task: Task, hello: Hello) -> tuple[str, str]:

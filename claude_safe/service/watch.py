@@ -24,6 +24,7 @@ from claude_safe.tasks.store import hold
 ABSENCE = 2  # seconds without the guest before we ask whether its sandbox still runs
 ENGINE_PATIENCE = 3600
 PAUSE = 0.1  # between exchanges, so that no task can keep the host busy
+MAX_PAUSE = 5
 
 
 class Watch:
@@ -127,11 +128,13 @@ class Watch:
     async def _exchange_when_stale(self) -> None:
         while await self.stale.wait():
             self.stale.clear()
+            began = time.monotonic()
             if not await asyncio.to_thread(self._exchange):
                 await asyncio.sleep(1)
                 self.stale.set()
             self.on_work()
-            await asyncio.sleep(PAUSE)
+            # On a busy machine, each exchange carries more commits and leaves room for the user's commands.
+            await asyncio.sleep(min(max(PAUSE, 3 * (time.monotonic() - began)), MAX_PAUSE))
 
     def _exchange(self) -> bool:
         """Returns whether that settled it."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-import resource
+import os
 import socket
 import sys
 import threading
@@ -14,7 +14,8 @@ from pathlib import Path
 from claude_safe.errors import Error
 from claude_safe.service.credentials import Keyring
 from claude_safe.service.watch import Watch
-from claude_safe.tasks import settle, standing, trash
+from claude_safe.system import raise_file_limit
+from claude_safe.tasks import service, settle, standing, trash
 from claude_safe.tasks.store import Store, hold
 
 TICK = 0.5
@@ -38,6 +39,7 @@ class Worker:
         reader, self.keeper = await asyncio.open_unix_connection(sock=socket.socket(fileno=0), limit=1 << 24)
         while line := await reader.readline():
             self.keyring.keys.update(json.loads(line))
+            os.environ.update(service.session(self.store.root))
             self.last_needed = time.monotonic()
             self.retire()
             for task in self.store.tasks():
@@ -92,7 +94,5 @@ class Worker:
 
 
 if __name__ == "__main__":
-    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    with suppress(ValueError, OSError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (65536 if most < 0 else min(most, 65536), most))
+    raise_file_limit()
     asyncio.run(Worker(Store(Path(sys.argv[1]))).run())

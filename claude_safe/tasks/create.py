@@ -4,8 +4,7 @@ from contextlib import ExitStack, suppress
 
 from claude_safe.errors import Error
 from claude_safe.git import worktree
-from claude_safe.sandbox import runtime as runtimes
-from claude_safe.sandbox import tmux
+from claude_safe.sandbox import choice, tmux
 from claude_safe.system import meanwhile, uninterrupted
 from claude_safe.tasks import agent, inbox, names, populate, power, start, store, trash
 from claude_safe.tasks.context import Context
@@ -24,7 +23,7 @@ def create(ctx: Context, plan: Plan, owner: ExitStack | None = None, with_agent:
             _claim(ctx, plan)
             # git runs while the engine's library loads. No sandbox may start until the host has written its files.
             with meanwhile(lambda: _populate(ctx, plan)):
-                kit = power.gather(runtimes.choose(ctx.config, ctx.say), ctx.config, ctx.say)
+                kit = power.gather(choice.choose(ctx.config, ctx.say), ctx.config, ctx.say)
                 if with_agent:
                     agent.provide(task, ctx.config, task.agent, kit.base, ctx.say)
             start.prepare(ctx, task, ctx.config, kit, plan.login)

@@ -12,8 +12,7 @@ from claude_safe import agents, packages
 from claude_safe.config import layers
 from claude_safe.errors import Error
 from claude_safe.git.run import on_host
-from claude_safe.sandbox import probe
-from claude_safe.sandbox import runtime as runtimes
+from claude_safe.sandbox import choice, probe
 from claude_safe.tasks import auth, listing, logins, proof, prune, service
 from claude_safe.tasks.context import Context
 
@@ -80,7 +79,7 @@ def _disk(ctx: Context) -> Iterator[str | Error]:
 
 def _runtime(ctx: Context) -> Iterator[str | Error]:
     skipped: list[str] = []
-    runtime = runtimes.choose(ctx.config, skipped.append)
+    runtime = choice.choose(ctx.config, skipped.append)
     yield " ".join(filter(None, [runtime.name, runtime.place or runtime.endpoint]))
     yield from skipped
     runtime.check()
@@ -91,7 +90,7 @@ def _runtime(ctx: Context) -> Iterator[str | Error]:
         yield "reached through the exec tunnel"
     if lacking := [*([] if base.can_sudo else ["sudo"]), *([] if "pids" in base.can_limit else ["limit on processes"])]:
         yield f"tasks here have no {' and no '.join(lacking)}"
-    if risk := runtimes.logout_risk(base):
+    if risk := choice.logout_risk(base):
         yield risk
     stored = [path.name for path in sorted(ctx.store.root.glob("agents/[!.]*"))]
     yield f"agents: {', '.join([*base.programs, *stored]) or 'each is installed by its first task'}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from claude_safe.errors import Error
-from claude_safe.sandbox import runtime
+from claude_safe.sandbox import choice
 from claude_safe.system import uninterrupted
 from claude_safe.tasks import create, names, remove, start, store
 from claude_safe.tasks.context import Context
@@ -14,7 +14,7 @@ from claude_safe.tasks.record import IN_PLACE, Task
 
 def _name(ctx: Context) -> str:
     """Where files cannot be mounted, there is no working in place."""
-    return f"copy-of-{store.slug(ctx.checkout.name, 40) or 'repo'}" if runtime.needs_copy(ctx.config) else IN_PLACE
+    return f"copy-of-{store.slug(ctx.checkout.name, 40) or 'repo'}" if choice.needs_copy(ctx.config) else IN_PLACE
 
 
 def existing(ctx: Context) -> Task | None:

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from claude_safe.errors import Error
 from claude_safe.sandbox.door import Hello
+from claude_safe.system import raise_file_limit
 from claude_safe.tasks.record import Task
 
 RETRY = 0.15  # seconds between knocks at a door that does not answer
@@ -15,6 +16,7 @@ PAUSE = 0.02  # between changes, so that no guest can keep us busy
 
 class Follower:
     def __init__(self) -> None:
+        raise_file_limit()
         self.hellos: dict[str, Hello | None] = {}  # by id, once the door has been tried
         self._endings: dict[str, threading.Event] = {}
         self._news: queue.SimpleQueue[None] = queue.SimpleQueue()
@@ -42,7 +44,7 @@ class Follower:
                         return
             if not hello:
                 self._hear(task, None, ending)
-            ending.wait(PAUSE if hello else RETRY)
+            ending.wait(RETRY)
 
     def _hear(self, task: Task, hello: Hello | None, ending: threading.Event) -> None:
         if not ending.is_set() and self.hellos.get(task.id, "untried") != hello:

@@ -8,7 +8,7 @@ from claude_safe.agents.base import Login
 from claude_safe.errors import Error
 from claude_safe.git import worktree
 from claude_safe.git.repo import Head, Repo, discover, head
-from claude_safe.sandbox import runtime
+from claude_safe.sandbox import choice
 from claude_safe.tasks import checkout, logins, names, store
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import IN_PLACE, Module, Task
@@ -101,7 +101,7 @@ def plan_worktree(ctx: Context, name: str, origin: Origin, options: Options) -> 
     task.start, task.base = _start_commit(repo, name, origin, current), _base(ctx, repo, origin, current)
     task.path = str(task.live_dir / "work" / (store.slug(name, 40) or "task"))
     task.modules = [Module("", "", worktree.git_dir_name(task.id))]
-    task.owns_branch, task.is_copied = not origin.adopt, runtime.needs_copy(ctx.config)
+    task.owns_branch, task.is_copied = not origin.adopt, choice.needs_copy(ctx.config)
     return Plan(
         task,
         repo,

@@ -12,7 +12,7 @@ from claude_safe.agents.base import Login
 from claude_safe.config.schema import Config
 from claude_safe.errors import Error
 from claude_safe.guest import layout
-from claude_safe.sandbox import runtime as runtimes
+from claude_safe.sandbox import choice
 from claude_safe.sandbox.door import Hello, Unreachable
 from claude_safe.sandbox.runtime import Runtime
 from claude_safe.sandbox.spec import Base, Mount, Spec, make_mount_points
@@ -33,12 +33,12 @@ class Kit(NamedTuple):
 
 
 def runtime_of(task: Task) -> Runtime:
-    return runtimes.reopen(task.runtime, task.endpoint, Path(task.data))
+    return choice.reopen(task.runtime, task.endpoint, Path(task.data))
 
 
 def gather(runtime: Runtime, config: Config, say: Say) -> Kit:
     base = runtime.prepare(config, list(agents.PROGRAMS), say)
-    if risk := runtimes.logout_risk(base):
+    if risk := choice.logout_risk(base):
         say(f"{risk.cause} {risk.remedy}")
     return Kit(runtime, base, say)
 
@@ -106,7 +106,14 @@ def _await_guest(task: Task, runtime: Runtime) -> Hello:
     while not (hello := task.door.wait(1)):
         log = runtime.log(task.id)
         if time.monotonic() > deadline or any("Error" in line for line in log) or not runtime.sandboxes().get(task.id):
-            raise Error("The sandbox did not start.", "Correct what it reports, then try again.", log)
+            cause = (
+                "The sandbox did not start."
+                if log or not task.tunnel_user
+                else "The service could not reach the sandbox."
+            )
+            raise Error(
+                cause, "Correct what it reports, then try again." if log else f"See {task.data}/service.log.", log
+            )
     hello.check()
     return hello
 

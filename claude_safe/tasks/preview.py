@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from claude_safe.sandbox import runtime as runtimes
+from claude_safe.sandbox import choice
 from claude_safe.sandbox.spec import Mount
 from claude_safe.tasks import agent, logins, names, openings, power
 from claude_safe.tasks.context import Context
@@ -20,7 +20,7 @@ def preview(ctx: Context, task: Task) -> Preview:
     config = ctx.config_for(task)
     if not task.runtime:
         names.check_free(ctx, task)
-    runtime = power.runtime_of(task) if task.runtime else runtimes.choose(config, ctx.say)
+    runtime = power.runtime_of(task) if task.runtime else choice.choose(config, ctx.say)
     spec = power.spec_of(task, config, power.Kit(runtime, runtime.preview(config), ctx.say))
     login = logins.require(config, task.agent)
     facts = {

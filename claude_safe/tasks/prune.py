@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from claude_safe import agents
 from claude_safe.agents import store
 from claude_safe.errors import Error
-from claude_safe.sandbox import runtime as runtimes
+from claude_safe.sandbox import choice
 from claude_safe.sandbox.runtime import Runtime
 from claude_safe.tasks import remove, toolchain, trash
 from claude_safe.tasks.context import Context
@@ -68,7 +68,7 @@ def _stale_task(ctx: Context, task: Task, why: str) -> Stale:
 
 def free_cache(ctx: Context, cache: Path) -> None:
     if not trash.delete_tree(cache):  # sudo has written there
-        runtimes.choose(ctx.config, ctx.say).delete_files(cache, ctx.config.image)
+        choice.choose(ctx.config, ctx.say).delete_files(cache, ctx.config.image)
         cache.rmdir()
 
 
@@ -83,9 +83,9 @@ def runtimes_in_use(ctx: Context) -> list[Runtime]:
     """Those that answer."""
     found: dict[tuple[str, str], Runtime] = {}
     recorded = {(task.runtime, task.endpoint) for task in [*ctx.store.tasks(), *ctx.store.trash()] if task.runtime}
-    openers = [partial(runtimes.reopen, name, endpoint, ctx.store.root) for name, endpoint in recorded]
+    openers = [partial(choice.reopen, name, endpoint, ctx.store.root) for name, endpoint in recorded]
     for machine in (ctx.config.machine, *ctx.config.machines):
-        openers.append(partial(runtimes.choose, replace(ctx.config, machine=machine), lambda text: None))
+        openers.append(partial(choice.choose, replace(ctx.config, machine=machine), lambda text: None))
     for opener in openers:
         with suppress(Error):
             runtime = opener()

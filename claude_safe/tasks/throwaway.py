@@ -11,7 +11,7 @@ from claude_safe.agents.base import Login
 from claude_safe.agents.store import Workshop
 from claude_safe.config.schema import Config
 from claude_safe.errors import Error
-from claude_safe.sandbox import runtime as runtimes
+from claude_safe.sandbox import choice
 from claude_safe.system import Say
 from claude_safe.tasks import inbox, logins, power, store, trash
 from claude_safe.tasks.record import Task
@@ -41,7 +41,7 @@ def sandbox(
         task.save()
         inbox.furnish(task, b"")
         logins.attach(task, agent, login)
-        kit = power.gather(runtimes.choose(config, say), config, say)
+        kit = power.gather(choice.choose(config, say), config, say)
         power.switch_on(task, config, kit, login)
         yield task, kit
 

@@ -10,7 +10,7 @@ from claude_safe.errors import Error
 from claude_safe.git import exchange, worktree
 from claude_safe.git.repo import checkout_of, is_being_rewritten
 from claude_safe.git.view import View
-from claude_safe.tasks import power
+from claude_safe.tasks import power, standing
 from claude_safe.tasks.record import RECORD, Task
 from claude_safe.tasks.store import repo_lock
 
@@ -96,6 +96,7 @@ def purge(task: Task) -> None:
         _remove_sandbox(task)
     for view in _views(task):
         view.unpin_all()
+    standing.file_for(task).unlink(missing_ok=True)
     directory = task.directory
     for child in directory.iterdir():
         if child.is_dir() and not delete_tree(child):

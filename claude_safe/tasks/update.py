@@ -3,7 +3,7 @@
 from claude_safe import agents
 from claude_safe.agents import store
 from claude_safe.errors import Error
-from claude_safe.sandbox import runtime as runtimes
+from claude_safe.sandbox import choice
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.throwaway import workshop
 
@@ -24,7 +24,7 @@ def update(ctx: Context, name: str, rollback: bool) -> str:
         raise Error(f"{name} has not been updated.", f"Pin another version with agents.{name}.version.")
     wanted = earlier[0] if rollback else agent.latest()
     ctx.store.prepare()
-    machine = runtimes.choose(config, ctx.say).prepare(config, list(agents.PROGRAMS), ctx.say).machine
+    machine = choice.choose(config, ctx.say).prepare(config, list(agents.PROGRAMS), ctx.say).machine
     store.install(
         config, agent, machine, ctx.say, workshop(config, ctx.say), wanted, f'"$PREFIX/bin/{agent.program}" --version'
     )
