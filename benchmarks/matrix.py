@@ -34,7 +34,7 @@ STEPS = [
 
 def matrix(machine, rounds, peer):
     """Root measures the remote runtimes, and anyone else those on this machine."""
-    names = ("docker", "bubblewrap", "tunnel", "copy", *runtimes.ROOTLESS) if os.getuid() else runtimes.FAR[:2]
+    names = ("docker", "podman", "bubblewrap") if os.getuid() else runtimes.FAR[:2]
     tables = {size: defaultdict(dict) for size in SIZES}
     for files in {files for _, files in SIZES}:
         machine.use_repo(f"matrix{files}", files)

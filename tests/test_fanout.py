@@ -32,7 +32,7 @@ def test_nothing_starts_unless_all_can(world):
     assert "try-2" in world.refused("new", "try", "true", "--count", "3")
     assert "no agent 'clod'" in world.refused("new", "try", "true", "-a", "shell,clod")
     for text, cause in {
-        "one true\ntwo": "'two' has no prompt",
+        "one true\rtwo": "'two' has no prompt",
         "one true\nONE true": "cannot have both",
         "one true\nt..o true": "cannot be a task's name",
         "# nothing": "lists no tasks",

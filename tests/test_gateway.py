@@ -2,10 +2,12 @@
 
 import json
 import os
+import shutil
 from ipaddress import ip_address, ip_interface
 
 import pytest
 
+from claude_safe.system import PACKAGE
 from claude_safe.tasks.addresses import is_public
 from support.terminal import eventually
 from support.world import KEY
@@ -142,3 +144,28 @@ def test_the_key_is_in_no_process_of_the_services(keyed):
 def test_bad_requests_are_refused(world, request_text, status):
     world.new()
     assert raw_request(world, request_text).startswith(f"HTTP/1.1 {status}")
+
+
+@pytest.mark.on("docker", "tunnel")
+def test_tasks_keep_working_through_an_upgrade(world, model):
+    package = world.root / "site/claude_safe"
+    shutil.copytree(PACKAGE, package)
+    world.env["PYTHONPATH"] = str(package.parent)
+    world.have("claude")
+    model.flowing.clear()
+    world.new("task", "RUN: git commit --allow-empty -m before", "-a", "claude")
+    eventually(model.turns, 60)
+    (old,) = world.service_pids("worker")
+
+    shutil.rmtree(package)
+    shutil.copytree(PACKAGE, package, copy_function=shutil.copy)
+    world.cli("new", "other", "-d", env={"ANTHROPIC_API_KEY": None})
+    eventually(lambda: len(world.service_pids("worker")) == 2)
+    model.flowing.set()  # the old worker finishes the answer that it was streaming
+    world.cli("wait", "task")
+    world.cli("send", "task", "RUN: git commit --allow-empty -m after")
+    world.cli("wait", "task")
+    assert world.sh("git log --format=%s task") == "after\nbefore\nfirst"
+    assert len(model.turns()) == 4
+    world.cli("stop", "task")
+    eventually(lambda: old not in world.service_pids("worker"))

@@ -25,6 +25,7 @@ def test_ls_puts_first_those_that_need_the_user(world):
     lines = world.cli("ls").stdout.splitlines()
     assert lines[2] == "  asks: Which database?"
     assert lines[3].split()[3:] == ["shell", "↑1", "↓1", "+2", "-1"]
+    assert "?1 ?1" in world.cli("ls", env={"PYTHONIOENCODING": "ascii"}).stdout
 
 
 def test_ls_fits_a_phone_and_shows_the_agents_words_as_text(world):

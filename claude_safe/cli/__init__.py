@@ -11,6 +11,8 @@ def main() -> NoReturn:
     gc.disable()  # collecting while modules load costs a tenth of the start-up
     from claude_safe.cli import app, failures
 
+    if sys.stdout:  # a terminal in an old locale lacks our arrows, and the agents' words
+        sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     for ending in (signal.SIGTERM, signal.SIGHUP):  # these roll back as Ctrl-C does
         signal.signal(ending, signal.default_int_handler)
     code = failures.exit_code_of(lambda: app.run(sys.argv[1:]))

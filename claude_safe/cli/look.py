@@ -39,7 +39,7 @@ def ls(everywhere: Everywhere = False, json: Json = False) -> None:
         for problem in sorted({problem for row in rows for problem in row.problems} & set(listing.PROBLEMS)):
             output.note(f"{problem}: {listing.PROBLEMS[problem]}")
         if any(row.denied for row in rows):
-            output.note("denied: To allow one, run `claude-safe net allow HOST`.")
+            output.note("To allow a host: claude-safe net allow HOST")
     for error in ctx.store.unreadable.values():
         output.note(f"{error.cause} {error.remedy}", colour="yellow")
 

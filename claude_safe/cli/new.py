@@ -1,7 +1,6 @@
 """The command that makes tasks."""
 
 import gc
-import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
@@ -70,7 +69,8 @@ def new(
     ctx = context(settled=not dry_run, machine=on, copy=copy)
 
     def plan(name: str, prompt: str, agent: str, own_model: str = "", own_start: str = "") -> "Plan":
-        options = Options(agent, agent_arguments(click, own_model or model), os.fsencode(prompt), dangerous)
+        args, text = agent_arguments(click, own_model or model), prompt.encode(errors="surrogateescape")
+        options = Options(agent, args, text, dangerous)
         return plan_worktree(ctx, name, Origin(own_start) if own_start else Origin(start_at, request, adopt), options)
 
     if name is None or count > 1 or "," in (agent or ""):

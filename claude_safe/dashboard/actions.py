@@ -80,12 +80,13 @@ class Actions:
         return " ".join([f"Merged {task.label} into {done.target} as {done.commit[:8]}.", *done.warnings])
 
     def sync(self, task: Task, row: Row) -> str:
-        done = sync.sync(self.ctx, task, None, rebase=False)
-        if done.conflicts:
-            if not self._choose(f"Conflicts with {done.target}:", done.conflicts, "Have the agent resolve them"):
-                return f"The conflicts are left in {task.label}."
-            done = resolve.sync_and_resolve(self.ctx, task, None, rebase=False)
-        return done.sentence(task)
+        if not (conflicts := resolve.unresolved(self.ctx, task)):
+            done = sync.sync(self.ctx, task, None, rebase=False)
+            if not (conflicts := done.conflicts):
+                return done.sentence(task)
+        if not self._choose(f"These conflict in {task.label}:", conflicts, "Have the agent resolve them"):
+            return f"The conflicts are left in {task.label}."
+        return resolve.sync_and_resolve(self.ctx, task, None, rebase=False).sentence(task)
 
     def stop(self, task: Task, row: Row) -> str:
         if not self._choose(f"Stop {task.label}?", ["Its files and its conversation stay."], "Stop it"):

@@ -33,7 +33,7 @@ class Detail(Vertical):
     Detail #tabs { background: $panel; link-style: none; }
     Detail #notes { max-height: 5; }
     Detail #body { min-height: 100%; }
-    Detail VerticalScroll { scrollbar-size-vertical: 1; }
+    Detail VerticalScroll { scrollbar-size-vertical: 1; scrollbar-gutter: stable; }
     """
 
     class Fetched(Message):
@@ -102,7 +102,7 @@ class Detail(Vertical):
             if subject := self.subject:
                 if not fetcher or fetcher.key != (subject.row.id, subject.tab):
                     fetcher = _Fetcher(self.ctx, subject)
-                before, body = fetcher.usage, fetcher.fetch(subject, self.size.width)
+                before, body = fetcher.usage, fetcher.fetch(subject, self.size.width - 1)
                 if body is not None or fetcher.usage != before or is_new:
                     self.post_message(self.Fetched(subject, fetcher.body if is_new else body, fetcher.usage))
                 pause = CALM if body is None else BUSY

@@ -14,7 +14,7 @@ from claude_safe.tasks.live import Follower
 from claude_safe.tasks.record import Task
 
 LOOK = 0.5  # seconds between looks at the files
-REFRESH = 15  # seconds after which ages and the service's health are brought up to date
+REFRESH = 5  # seconds after which ages and the service's health are brought up to date
 
 
 class Feed:

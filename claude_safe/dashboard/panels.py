@@ -25,7 +25,7 @@ def screen(task: Task, pane_id: str, width: int) -> str:
 
     def cleaned(line: str) -> str:
         if len(COLOUR.sub("", line)) > width:  # rules and padding that were drawn for a wider terminal would wrap
-            line = RUN.sub(lambda run: run[0][: width // 4 if run[1] == " " else width - 2], line)
+            line = RUN.sub(lambda run: run[0][: width // 4 if run[1] == " " else width - 1], line)
         pieces = COLOUR.split(line[: MAX_COLUMNS * 20])
         return "".join(one if at % 2 else printable(OTHER_STYLES.sub("", one)) for at, one in enumerate(pieces))
 

@@ -16,6 +16,7 @@ from . import layout
 
 START_SECONDS = 60
 UNHEARD_SECONDS = 5  # for an agent to begin the turn that a message asks for; a slash command begins none
+MAX_EVENT = 100_000
 TAIL = 256 * 1024
 PROBLEMS = {"needs-auth": "idle", "turn-failed": "idle", "setup-failed": "exited"}
 STARTING = {"starting": "working", "setting-up": "working", "opened": "idle"}
@@ -28,9 +29,10 @@ markers: dict[str, str] = {}
 
 
 def read(path: str) -> str:
+    """Unbuffered, since it runs many times a second."""
     try:
-        with open(path, encoding="utf-8", errors="replace") as file:
-            return file.read(TAIL).strip()
+        with open(path, "rb", buffering=0) as file:
+            return file.read(MAX_EVENT).decode(errors="replace").strip()
     except OSError:
         return ""
 
@@ -131,7 +133,7 @@ def _question(state: str, detail: str) -> str:
     try:
         json.loads(detail, object_hook=lambda table: texts.update({**table, **texts}))
     except (ValueError, RecursionError):
-        texts = {"question": detail}
+        texts = {} if detail.startswith("{") else {"question": detail}  # an event that is too long was cut
     if state == "waiting":
         key = next((key for key in ASKING if isinstance(texts.get(key), str)), "")
         text = texts.get(key, "") if key in ("question", "title", "") else f"Allow {texts[key]}?"

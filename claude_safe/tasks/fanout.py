@@ -1,7 +1,7 @@
 """Starts several tasks: one prompt in several ways, or a list from a file."""
 
 import itertools
-import os
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -45,14 +45,15 @@ def variants(name: str, agent_names: str, count: int) -> dict[str, str]:
 
 def parse(text: str, source: str) -> list[Entry]:
     """[[task]] tables, or a line for each task: its name, and then its prompt."""
-    if source.lower().endswith(".toml") or "[[task]]" in map(str.strip, text.split("\n")):
+    stripped = [line.strip() for line in re.split(r"[\r\n]", text)]
+    if source.lower().endswith(".toml") or "[[task]]" in stripped:
         try:
             entries = msgspec.convert(layers.parse(Path(source), text, "Correct it."), _Batch).task
         except msgspec.ValidationError as error:
             remedy = "Each [[task]] has a name and a prompt, and may have agent, model and from."
             raise Error(f"{source}: {error}.", remedy) from None
     else:
-        lines = [line.split(None, 1) for line in text.split("\n") if line.strip() and not line.lstrip().startswith("#")]
+        lines = [line.split(None, 1) for line in stripped if line and not line.startswith("#")]
         entries = [Entry(words[0].removesuffix(":"), "".join(words[1:]).strip()) for words in lines]
     if not entries:
         raise Error(f"{source} lists no tasks.", "Write a line for each: its name, and then its prompt.")
@@ -66,7 +67,11 @@ def earlier(ctx: Context, name: str, prompt: str) -> Task | None:
     """The task that an earlier run of the same batch made. It may have been merged and removed since."""
     for task in ctx.named(name, [*ctx.store.tasks(), *ctx.store.trash()]):
         file = task.directory / "in/prompt"
-        if file.exists() and file.read_bytes() == os.fsencode(prompt) and (task.landings or not task.removed):
+        if (
+            file.exists()
+            and file.read_bytes() == prompt.encode(errors="surrogateescape")
+            and (task.landings or not task.removed)
+        ):
             return task
     return None
 

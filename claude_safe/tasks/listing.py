@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 from claude_safe.errors import Error
 from claude_safe.guest.sockets import spawn
 from claude_safe.sandbox.door import Hello, greet
-from claude_safe.system import is_locked
+from claude_safe.system import is_locked, meanwhile
 from claude_safe.tasks import service, standing, traffic
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
@@ -66,7 +66,10 @@ class Row(Struct, frozen=True, kw_only=True):
 
 def rows(ctx: Context, tasks: list[Task]) -> list[Row]:
     """Give all of a repo's tasks, since they warn of each other."""
-    return ranked(statuses(ctx, tasks), standing.of(tasks))
+    standings: dict[str, Standing] = {}
+    with meanwhile(lambda: standings.update(standing.of(tasks))):
+        plain = statuses(ctx, tasks)
+    return ranked(plain, standings)
 
 
 def ranked(plain: list[Row], standings: dict[str, Standing]) -> list[Row]:

@@ -67,7 +67,7 @@ def _propose(task: Task, target: Target, work: Source) -> Proposal:
     proposal = target.propose(task, work.commit)
     if proposal.conflicts:
         cause = f"{task.label} conflicts with {target.branch}. Nothing has changed."
-        remedy = f"Run `claude-safe sync {task.name}`, resolve the conflicts in the task, then merge again."
+        remedy = f"Run `claude-safe sync {task.name}`, with --resolve for the agent's help, then merge again."
         raise Error(cause, remedy, proposal.conflicts)
     return proposal
 

@@ -20,7 +20,7 @@ MARKERS = "^(<{7}|>{7}) "
 def sync_and_resolve(ctx: Context, task: Task, into: str | None, rebase: bool) -> Synced:
     """Sync, and return once the agent has dealt with any conflicts, also those that an earlier sync left."""
     target = target_of(ctx, task, into)
-    tip, conflicts = target.tip(), _unresolved(ctx, task)
+    tip, conflicts = target.tip(), unresolved(ctx, task)
     if not conflicts:
         synced = sync.sync(ctx, task, into, rebase)
         if not (conflicts := synced.conflicts):
@@ -34,7 +34,7 @@ def sync_and_resolve(ctx: Context, task: Task, into: str | None, rebase: bool) -
     start.start(ctx, task)
     talk.send(task, REQUEST.format(target=target.branch, files=json.dumps(conflicts[:100])))
     row = next(wait.wait(ctx, [task])).row
-    if left := _unresolved(ctx, task) or _marked(ctx, task, conflicts):
+    if left := unresolved(ctx, task) or _marked(ctx, task, conflicts):
         cause = f"{task.label} is {row.state}{row.question and f' ({row.question})'}, and these still conflict:"
         raise Error(cause, f"Go on in {there}.", left)
     # Commits made on the host are joined first, and the target after them.
@@ -53,7 +53,7 @@ def _inside(ctx: Context, task: Task, *command: str) -> list[str]:
         return [path for path in task.views[0].inside(task.door.run).ask(*command).split("\0") if path]
 
 
-def _unresolved(ctx: Context, task: Task) -> list[str]:
+def unresolved(ctx: Context, task: Task) -> list[str]:
     return _inside(ctx, task, "diff", "-z", "--name-only", "--diff-filter=U")
 
 
