@@ -205,9 +205,9 @@ def test_on_the_hosts_network_tasks_keep_their_own_keys(world, model, serve):
     assert "needs an engine" in world.refused("new", "three", env={"CLAUDE_SAFE_NETWORK_MODE": "bridge"})
 
 
-@pytest.mark.on("rootless-docker")
-@pytest.mark.parametrize("mode", ["host", "bridge"])
-def test_an_engine_gets_the_mode(world, mode):
+@pytest.mark.on("rootless-docker", "podman")  # their `host` is the lab's network, and not the machine's
+def test_an_engine_gets_the_mode(world):
+    mode = "host" if world.runtime == "podman" else "bridge"
     world.new(env={"CLAUDE_SAFE_NETWORK_MODE": mode})
     assert world.docker("inspect", "--format={{.HostConfig.NetworkMode}}", *world.containers()) == mode
 

@@ -55,7 +55,8 @@ def send(view: View, run: Run, wanted: list[str]) -> None:
         if run(["test", "-e", f"{store}/{place}", "-o", "-e", f"{view.private_inside}/{place}"]).returncode:
             with (view.common / place).open("rb") as file:
                 run(["sh", "-c", PUT, "sh", f"{store}/{place}", str(os.fstat(file.fileno()).st_size)], file)
-    git.attempt("update-ref", view.ref("sent"), wanted[-1])
+    # The sandbox never sends back what its store has, so the host must keep all of that.
+    git.update_refs([f"update {view.ref('sent')} {wanted[-1]}", *map(view.pin, set(wanted))])
 
 
 def _large_files(view: View, commits: list[str]) -> list[str]:

@@ -16,6 +16,10 @@ from claude_safe.errors import Error
 OLDEST_API = "1.41"  # Docker 20.10
 
 
+class Silent(Error):
+    pass
+
+
 def docker_endpoint() -> str:
     """The one that the `docker` command would use."""
     with explained("Docker"):
@@ -39,7 +43,7 @@ def connect(name: str, endpoint: str, local: str) -> tuple[docker.APIClient, boo
     except (requests.RequestException, docker.errors.DockerException, KeyError) as error:
         if "Permission denied" in str(error):
             raise Error(f"You may not use {endpoint}.", "Join the `docker` group, then log in again.") from None
-        raise Error(f"No engine answers at {endpoint}.", f"Start {name.title()}, then try again.") from None
+        raise Silent(f"No engine answers at {endpoint}.", f"Start {name.title()}, then try again.") from None
     api = docker.APIClient(local, version=version, timeout=600)
     api.trust_env = False  # proxy variables and ~/.netrc are not for a local socket
     return api, "Libpod-Api-Version" in headers

@@ -6,6 +6,7 @@ import tarfile
 import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,7 +16,7 @@ from msgspec.structs import replace
 
 from claude_safe.config.schema import Config
 from claude_safe.guest import layout
-from claude_safe.sandbox import parcels, ssh
+from claude_safe.sandbox import client, parcels, ssh
 from claude_safe.sandbox.client import explained, unless_missing
 from claude_safe.sandbox.engine import Engine, container_of
 from claude_safe.sandbox.spec import Base, Image, Mount, Spec
@@ -26,7 +27,11 @@ VOLUME = "volume "  # before its name, in the list of images
 
 class RemoteEngine(Engine):
     def __init__(self, name: str, endpoint: str, data: Path) -> None:
-        super().__init__(name, endpoint, data, socket=f"unix://{ssh.forward(name, endpoint)}")
+        connect = partial(super().__init__, name, endpoint, data)
+        try:
+            connect(f"unix://{ssh.forward(name, endpoint)}")
+        except client.Silent:  # a connection from before a cut ends only now
+            connect(f"unix://{ssh.forward(name, endpoint)}")
         self.owner = identity(data)
         self.place = urlsplit(endpoint).hostname or ""
 

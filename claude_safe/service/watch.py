@@ -116,9 +116,9 @@ class Watch:
         return True
 
     def _check_alive(self) -> None:
-        if not is_locked(self.task.live_dir / "lock"):  # else a command may be starting it
+        if not is_locked(lock := self.task.live_dir / "lock"):  # else a command may be starting or stopping it
             try:
-                if not power.is_on(self.task):
+                if not power.is_on(self.task) and not (self.is_over() or is_locked(lock)):
                     self.turns.died()
                     self.is_dead = True
             except Error:  # the engine may be asleep

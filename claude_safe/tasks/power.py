@@ -106,14 +106,9 @@ def _await_guest(task: Task, runtime: Runtime) -> Hello:
     while not (hello := task.door.wait(1)):
         log = runtime.log(task.id)
         if time.monotonic() > deadline or any("Error" in line for line in log) or not runtime.sandboxes().get(task.id):
-            cause = (
-                "The sandbox did not start."
-                if log or not task.tunnel_user
-                else "The service could not reach the sandbox."
-            )
-            raise Error(
-                cause, "Correct what it reports, then try again." if log else f"See {task.data}/service.log.", log
-            )
+            if task.tunnel_user and not log:
+                raise Error("The service could not reach the sandbox.", f"See {task.data}/service.log.")
+            raise Error("The sandbox did not start.", "Correct what it reports, then try again.", log)
     hello.check()
     return hello
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,17 +40,20 @@ def prepare(ctx: Context, task: Task, config: Config, kit: power.Kit, login: Log
     if opened := openings.describe(config):
         prompts = "" if task.dangerous else " The agent keeps its permission prompts; --dangerous skips them."
         ctx.say(f"Open to this task: {', '.join(opened)}.{prompts}")
-    if unset := [name for name in config.secrets if name not in openings.login(config).env]:
+    if unset := sorted(set(config.secrets) - set(openings.login(config).env)):
         ctx.say(f"These [secrets] have no value, so they are left out: {', '.join(unset)}.")
     logins.attach(task, task.agent, login)
     alerts.note_terminal(ctx.store.root)
-    if is_on or kit.base.is_remote:  # it gets the agent's files with the rest
-        agent.write(task, config, task.agent, ctx.say)
+    write_agent = partial(agent.write, task, config, task.agent, ctx.say)
     if is_on:
+        write_agent()
         power.deliver(task, config, kit)
         service.wake(Path(task.data), logins.values(login))
+    elif kit.base.is_remote:  # the agent's files travel with the rest
+        write_agent()
+        power.switch_on(task, config, kit, login)
     else:
-        with meanwhile(lambda: kit.base.is_remote or agent.write(task, config, task.agent, ctx.say)):
+        with meanwhile(write_agent):
             power.switch_on(task, config, kit, login)
     if task.is_copied and task.phase == "creating":
         for view in task.views:
