@@ -10,6 +10,7 @@ def test_a_commit_reaches_the_host_unasked(world):
     path = world.new("task", "echo two >b.txt; git add .; git commit -qm unasked")
     eventually(lambda: world.sh("git log -1 --format=%s,%an task") == "unasked,Test User")
     eventually(lambda: world.sh("git status --short", path) == "")
+    assert not list(world.repo.glob(".git/objects/pack/*")), "a pack for each commit would slow the repo"
 
 
 @pytest.mark.contract(mounted=True)

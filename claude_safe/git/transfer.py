@@ -5,6 +5,7 @@ import re
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import IO
 
 from claude_safe.errors import Error
 from claude_safe.git.run import Run
@@ -15,6 +16,7 @@ CONNECTED = ("rev-list", "--objects", "--quiet", "--missing=allow-promisor", "--
 # Larger files are streamed, and never held in memory.
 LIMITS = ("bigFileThreshold=16m", "compression=1", "packedGitLimit=64m", "packedGitWindowSize=16m")
 STREAMING = tuple(word for limit in LIMITS for word in ("-c", f"core.{limit}"))
+FEW_OBJECTS, FEW_BYTES = 100, 1 << 20
 
 
 def receive(view: View, run: Run, wanted: list[str], known: list[str]) -> None:
@@ -32,14 +34,20 @@ def _unpack(view: View, run: Run, walk: str) -> None:
     with tempfile.TemporaryFile(dir=view.private.parent) as pack:
         options = ["--revs", "--local", "--stdout", "--quiet", "--missing=allow-promisor"]
         view.inside(run)(*STREAMING, "pack-objects", *options, stdin=walk, stdout=pack)
-        pack.seek(0)
-        # --strict also wants every linked object present, which in a partial clone they are not.
-        strictness = "--fsck-objects" if view.is_partial else "--strict"
-        argv = [*view.shared.argv, *STREAMING, "index-pack", "--stdin", strictness]
-        done = subprocess.run(argv, stdin=pack, capture_output=True)
+        done = subprocess.run([*view.shared.argv, *STREAMING, *_receiver(view, pack)], stdin=pack, capture_output=True)
     if done.returncode:
         details = os.fsdecode(done.stderr).splitlines()
         raise Error("The host's git refused the task's commits.", "Mend them in `claude-safe shell`.", details)
+
+
+def _receiver(view: View, pack: IO[bytes]) -> list[str]:
+    """As `git fetch` does, it unpacks a small one: a pack for each commit would soon slow all git in the repo."""
+    os.lseek(pack.fileno(), 0, os.SEEK_SET)
+    if view.is_partial:  # --strict also wants every linked object present
+        return ["index-pack", "--stdin", "--fsck-objects"]
+    objects, size = int.from_bytes(os.pread(pack.fileno(), 4, 8)), os.fstat(pack.fileno()).st_size
+    is_small = objects < FEW_OBJECTS and size < FEW_BYTES
+    return ["unpack-objects", "-q", "--strict"] if is_small else ["index-pack", "--stdin", "--strict"]
 
 
 def _copy_lfs_objects(view: View, run: Run) -> None:

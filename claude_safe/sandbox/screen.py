@@ -89,15 +89,15 @@ class Screen:
     def _format(self, text: str) -> str:
         return "".join(self.pane.display_message(text, get_text=True))
 
-    def await_interface(self, seconds: float) -> None:
-        """An agent that is still loading would lose what is typed."""
+    def await_interface(self, seconds: float, calm: float) -> None:
+        """An agent that is still loading would lose what is typed. It has loaded once its screen stays calm."""
         deadline, before = time.monotonic() + seconds, None
         while time.monotonic() < deadline:
             is_raw = b"-icanon" in self.door.run(["stty", "-aF", self._format("#{pane_tty}")]).stdout
             if (now := self.lines()) == before and any(now) and is_raw:
                 return
             before = now
-            time.sleep(0.4)
+            time.sleep(calm)
 
     def paste(self, text: str) -> None:
         """From a buffer, so that no byte of it is ever read as a key's name or a command."""

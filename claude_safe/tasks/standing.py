@@ -39,8 +39,9 @@ class Tips(NamedTuple):
 
 
 class Kept(Struct):
-    tips: dict[str, Tips] = {}  # these three by the task's id
+    tips: dict[str, Tips] = {}  # all of these by the task's id
     alone: dict[str, Standing] = {}  # against the target only
+    touched: dict[str, list[str]] = {}  # the files that it has changed and not landed
     pairs: dict[str, dict[str, list[str]]] = {}
 
 

@@ -56,7 +56,8 @@ def send(task: Task, text: str, keys: Sequence[str] = ()) -> None:
             raise Error(f"The agent of {task.label} has exited.", remedy)
         screen = Screen(task.door, hello.pane_id)
         if hello.starting and hello.state == "idle":
-            screen.await_interface(LOAD_SECONDS)
+            left = min(hello.since + LOAD_SECONDS - time.time(), LOAD_SECONDS)
+            screen.await_interface(left, calm=0.02 if task.agent == "shell" else 0.4)
         if hello.state == "waiting":
             time.sleep(min(max(hello.since + DIALOG_SECONDS - time.time(), 0), DIALOG_SECONDS))
         if text:
