@@ -42,7 +42,7 @@ def _unpack(view: View, run: Run, walk: str) -> None:
 
 def _receiver(view: View, pack: IO[bytes]) -> list[str]:
     """As `git fetch` does, it unpacks a small one: a pack for each commit would soon slow all git in the repo."""
-    os.lseek(pack.fileno(), 0, os.SEEK_SET)
+    pack.seek(0)
     if view.is_partial:  # --strict also wants every linked object present
         return ["index-pack", "--stdin", "--fsck-objects"]
     objects, size = int.from_bytes(os.pread(pack.fileno(), 4, 8)), os.fstat(pack.fileno()).st_size
