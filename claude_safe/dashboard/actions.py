@@ -42,7 +42,7 @@ class Actions:
         return ""
 
     def new(self) -> str:
-        agent = self.ctx.config.agent or logins.choose(self.ctx.config, lambda names: names[0])
+        agent = logins.choose(self.ctx.config, lambda names: names[0])
         fields = {"Its name": "", "The prompt": "", "The agent": agent}
         problem: list[str] = []
         while answers := self.ask(partial(Form, "Start a task", problem, fields)):

@@ -27,6 +27,10 @@ class Subject(NamedTuple):
     row: Row
     tab: str
 
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.row.id, self.tab
+
 
 class Detail(Vertical):
     DEFAULT_CSS = """
@@ -66,7 +70,7 @@ class Detail(Vertical):
         before, self.subject = self.subject, subject
         if subject and before and subject[1:] == before[1:]:
             return
-        if not (subject and before and (subject.row.id, subject.tab) == (before.row.id, before.tab)):
+        if not (subject and before and subject.key == before.key):
             self.usage = ""
             self.query_one("#body", Static).update("" if subject else "There are no tasks. Press n to start one.")
             scroll = self.query_one(VerticalScroll)
@@ -87,7 +91,7 @@ class Detail(Vertical):
         self.query_one("#tabs", Static).update(f"{''.join(labels)} [dim]{self.usage.replace(' ', chr(0xA0))}[/]")
 
     def on_detail_fetched(self, fetched: Fetched) -> None:
-        if self.subject and (fetched.subject.row.id, fetched.subject.tab) == (self.subject.row.id, self.subject.tab):
+        if self.subject and fetched.subject.key == self.subject.key:
             if fetched.body is not None:
                 self.query_one("#body", Static).update(fetched.body)
             if fetched.usage != self.usage:
@@ -100,7 +104,7 @@ class Detail(Vertical):
             is_new = self.is_stale.wait(pause)
             self.is_stale.clear()
             if subject := self.subject:
-                if not fetcher or fetcher.key != (subject.row.id, subject.tab):
+                if not fetcher or fetcher.key != subject.key:
                     fetcher = _Fetcher(self.ctx, subject)
                 before, body = fetcher.usage, fetcher.fetch(subject, self.size.width - 1)
                 if body is not None or fetcher.usage != before or is_new:
@@ -113,7 +117,7 @@ class _Fetcher:
 
     def __init__(self, ctx: Context, subject: Subject) -> None:
         self.ctx = ctx
-        self.key = subject.row.id, subject.tab
+        self.key = subject.key
         self.network, self.meter = panels.Network(subject.task), panels.Meter(subject.task)
         self.source: object = None  # what the body was made from
         self.body, self.usage = Text(), ""

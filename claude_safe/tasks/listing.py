@@ -1,4 +1,4 @@
-"""What each task is doing. It asks the guests, all at once, and no engine."""
+"""What each task is doing. It asks the guests, all at once, and the runtimes only about those that are silent."""
 
 import time
 from collections.abc import Sequence

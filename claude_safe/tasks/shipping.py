@@ -98,7 +98,8 @@ def pull(task: Task, directories: tuple[str, ...], archive: Path) -> str:
     """What is in them, as one file. Returns its checksum, once both ends agree on it."""
     try:
         with archive.open("w+b") as file:
-            done = task.door.with_patience(120).run(layout.python("archive"), json.dumps(directories).encode(), file)
+            door = task.door.with_patience(parcels.PATIENCE)
+            done = door.run(layout.python("archive"), json.dumps(directories).encode(), file)
             file.flush()
             os.fsync(file.fileno())
             file.seek(0)
