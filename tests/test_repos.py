@@ -143,6 +143,13 @@ class TestSubmodules:
         assert world.sh("cat libs/lib/a.txt libs/lib/deep/loose; git status --short") == "two\nloose"
         assert world.sh("cat .git/modules/libs/lib/config") == before
 
+    def test_looking_at_the_work_takes_none_of_the_agents_locks(self, world):
+        world.new()
+        indexes = "stat -c '%i %y' /claude-safe/git/*/index"
+        before = world.inside(f"touch -d yesterday a.txt libs/lib/a.txt libs/lib/deep/a.txt; {indexes}")
+        world.cli("diff", "task")
+        assert world.inside(indexes) == before
+
     def test_sync_moves_them_too(self, world):
         world.new()
         world.sh("cd libs/lib; echo bumped >a.txt; git commit -qam bump; cd ../..; git commit -qam bump")

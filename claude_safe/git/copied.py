@@ -73,7 +73,7 @@ def uncommitted(repo: Repo, scratch: Path) -> str:
     if (repo.git_dir / "index").exists():
         shutil.copy2(repo.git_dir / "index", scratch)
     try:
-        index = {"GIT_INDEX_FILE": str(scratch)}
+        index = {"GIT_INDEX_FILE": str(scratch), "GIT_OPTIONAL_LOCKS": "0"}  # nor are their submodules' locked
         repo.git("-c", "core.splitIndex=false", "-c", "core.safecrlf=false", "add", "--all", env=index)
         return repo.git("write-tree", env=index)
     finally:

@@ -123,6 +123,10 @@ class Git:
     def is_ancestor(self, older: str, newer: str) -> bool:
         return older == newer or self.attempt("merge-base", "--is-ancestor", older, newer).returncode == 0
 
+    def conflicts(self) -> list[str]:
+        """`git diff` would lock the index, which the agent may be using."""
+        return list(dict.fromkeys(entry.partition("\t")[2] for entry in self.paths("ls-files", "--unmerged")))
+
     def update_refs(self, commands: list[str]) -> None:
         """All or none."""
         self(

@@ -4,6 +4,8 @@
 # Prints "whole" or "partial", then "settled" or "unfinished", then the tree.
 cd "$1" || exit
 export GIT_DIR="$2" GIT_WORK_TREE="$1" GIT_INDEX_FILE="$2/claude-safe-snapshot-$$"
+# `git add` runs `git status` in each submodule, whose lock would fail a commit that the agent makes there just then.
+export GIT_OPTIONAL_LOCKS=0
 trap 'rm -f "$GIT_INDEX_FILE" "$GIT_INDEX_FILE.list"' EXIT
 git() { command git -c core.fsmonitor=false -c core.safecrlf=false -c core.splitIndex=false "$@"; }
 

@@ -1,6 +1,7 @@
 """Hands a sync's conflicts to the task's agent."""
 
 import json
+from collections.abc import Sequence
 
 from claude_safe.errors import Error
 from claude_safe.tasks import power, source, start, sync, talk, wait
@@ -34,7 +35,7 @@ def sync_and_resolve(ctx: Context, task: Task, into: str | None, rebase: bool) -
     start.start(ctx, task)
     talk.send(task, REQUEST.format(target=target.branch, files=json.dumps(conflicts[:100])))
     row = next(wait.wait(ctx, [task])).row
-    if left := unresolved(ctx, task) or _marked(ctx, task, conflicts):
+    if left := unresolved(ctx, task, conflicts):
         cause = f"{task.label} is {row.state}{row.question and f' ({row.question})'}, and these still conflict:"
         raise Error(cause, f"Go on in {there}.", left)
     # Commits made on the host are joined first, and the target after them.
@@ -48,18 +49,13 @@ def sync_and_resolve(ctx: Context, task: Task, into: str | None, rebase: bool) -
     )
 
 
-def _inside(ctx: Context, task: Task, *command: str) -> list[str]:
+def unresolved(ctx: Context, task: Task, settled: Sequence[str] = ()) -> list[str]:
+    """Files in conflict, or else those of `settled` that still hold markers: agents do commit them."""
+    git = task.views[0].inside(task.door.run)
     with hold(task), power.awake(task, ctx.config_for(task), ctx.say):
-        return [path for path in task.views[0].inside(task.door.run).ask(*command).split("\0") if path]
-
-
-def unresolved(ctx: Context, task: Task) -> list[str]:
-    return _inside(ctx, task, "diff", "-z", "--name-only", "--diff-filter=U")
-
-
-def _marked(ctx: Context, task: Task, paths: list[str]) -> list[str]:
-    """Agents do commit the markers."""
-    return _inside(ctx, task, "--literal-pathspecs", "grep", "-zlE", MARKERS, "--", *paths[:100])
+        if (conflicts := git.conflicts()) or not settled:
+            return conflicts
+        return git.ask("--literal-pathspecs", "grep", "-zlE", MARKERS, "--", *settled[:100]).split("\0")[:-1]
 
 
 def _has(ctx: Context, task: Task, commit: str) -> bool:

@@ -60,7 +60,8 @@ def _take_target(task: Task, target: Target, rebase: bool) -> list[str]:
         return []
     landed = landings.landed_ancestor(target.git, task, tip, object_id(inside.tip))
     if rebase:
-        copied.send(view, task.door.run, [landed or tip])
+        if landed:
+            copied.send(view, task.door.run, [landed])
         return _attempt(task, git, "rebase", "--quiet", "--no-autostash", "--onto", tip, landed or tip)
     stand_in = merge.with_ancestor(view.shared, tip, landed) if landed else tip
     return _merge(task, view, tip, stand_in, f"Merge {target.branch} into {task.name}")
@@ -86,7 +87,7 @@ def _attempt(task: Task, git: Git, *command: str) -> list[str]:
         done = git.attempt(*command)
         if not done.returncode:
             break
-        if conflicts := git.paths("diff", "--name-only", "--diff-filter=U"):
+        if conflicts := git.conflicts():
             return conflicts
         if is_last or git.commit("REBASE_HEAD"):
             raise GitError(f"git {command[0]}", done)

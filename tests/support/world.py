@@ -6,6 +6,7 @@ import platform
 import signal
 import ssl
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import trustme
@@ -198,7 +199,8 @@ class World:
 
     def kill_service(self, part="(keeper|worker)"):
         for pid in self.service_pids(part):
-            os.kill(pid, signal.SIGKILL)
+            with suppress(ProcessLookupError):  # it ends by itself, with the last sandbox
+                os.kill(pid, signal.SIGKILL)
 
     def traces(self, repo=None):
         """All that a task leaves, to compare before and after."""
