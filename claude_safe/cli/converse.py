@@ -64,7 +64,7 @@ def wait(
       claude-safe wait fix-auth --for idle --timeout 600
       claude-safe wait fix-auth add-tests --any
     """
-    from claude_safe.tasks import wait
+    from claude_safe.tasks import wait, work
 
     wanted = {state.strip().lower() for text in states or () for state in text.split(",")}
     for state in wanted - set(wait.STATES):
@@ -79,7 +79,7 @@ def wait(
             row, code = outcome.row, max(code, int(not outcome.is_success))
             if not json:
                 output.line(f"{row.name}: {', '.join([row.state, *row.problems])}  {row.question}")
-            wait.take_commits(outcome.task)
+            work.take_commits(outcome.task)
             if first:
                 break
     except TimeoutError:

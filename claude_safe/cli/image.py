@@ -60,14 +60,7 @@ def ls(json: Json = False) -> None:
     if json:
         output.json(found)
     elif found:
-        rows = [
-            (
-                one.tag,
-                *((megabytes(one.size), age(one.created)) if one.size else ("", "")),
-                "new tasks here" * one.is_current,
-            )
-            for one in found
-        ]
+        rows = [(one.tag, megabytes(one.size), age(one.created), "new tasks here" * one.is_current) for one in found]
         output.table(("IMAGE", "SIZE", "AGE", "USED BY"), rows)
     else:
         output.line("There are none.")

@@ -106,10 +106,10 @@ def _plan_all(
         for name, agent in fanout.variants(entry.name, entry.agent or default, count).items()
     ]
     fanout.check_count(len(wanted))
-    begun = [task for name, prompt, *_ in wanted if resumes and (task := fanout.earlier(ctx, name, prompt))]
-    plans = [plan(*one) for one in wanted if one[0] not in {task.name for task in begun}]
+    begun = fanout.earlier(ctx, {name: prompt for name, prompt, *_ in wanted}) if resumes else {}
+    plans = [plan(*one) for one in wanted if one[0] not in begun]
     fanout.check(ctx, plans)
-    return plans, begun
+    return plans, list(begun.values())
 
 
 def _start_all(ctx: "Context", plans: list["Plan"], begun: list["Task"], limit: int, dry_run: bool) -> None:

@@ -2,13 +2,12 @@
 
 import os
 import re
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import IO
 
 from claude_safe.errors import Error
-from claude_safe.git.run import Run
+from claude_safe.git.run import Run, on_host
 from claude_safe.git.view import View
 
 # --missing also stops a partial clone from asking its remote for the task's commits.
@@ -34,7 +33,7 @@ def _unpack(view: View, run: Run, walk: str) -> None:
     with tempfile.TemporaryFile(dir=view.private.parent) as pack:
         options = ["--revs", "--local", "--stdout", "--quiet", "--missing=allow-promisor"]
         view.inside(run)(*STREAMING, "pack-objects", *options, stdin=walk, stdout=pack)
-        done = subprocess.run([*view.shared.argv, *STREAMING, *_receiver(view, pack)], stdin=pack, capture_output=True)
+        done = on_host([*view.shared.argv, *STREAMING, *_receiver(view, pack)], pack)
     if done.returncode:
         details = os.fsdecode(done.stderr).splitlines()
         raise Error("The host's git refused the task's commits.", "Mend them in `claude-safe shell`.", details)

@@ -105,7 +105,7 @@ class Bubblewrap(Runtime):
             argv += ["--bind" if mount.writable else "--ro-bind", mount.source, mount.target]
         return argv
 
-    def start(self, spec: Spec) -> None:
+    def start(self, spec: Spec, say: Say) -> None:
         self.stop(spec.id)
         self.directory.mkdir(exist_ok=True)
         (rules, rules_in), (info, info_in) = os.pipe(), os.pipe()

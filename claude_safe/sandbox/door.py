@@ -19,7 +19,6 @@ import msgspec
 from claude_safe.errors import Error
 from claude_safe.guest import sockets, wire
 from claude_safe.guest.wire import Wire
-from claude_safe.system import raise_file_limit
 
 MAX_CAPTURE = 256 << 20
 MAX_STDERR = 64 << 10
@@ -162,7 +161,6 @@ def drain(guest: Wire, stdout: Sink, stderr: Sink) -> int:
 
 def greet(doors: Sequence[Door]) -> list[Hello | None]:
     """What each guest says of itself. They are asked at once, so the waits for silent ones do not add up."""
-    raise_file_limit()
     began, guests = time.monotonic(), [_knock(door) for door in doors]
     deadlines = [began + min(door.patience or GREETING_SECONDS, GREETING_SECONDS) for door in doors]
     return [_listen(guest, deadline) if guest else None for guest, deadline in zip(guests, deadlines, strict=True)]

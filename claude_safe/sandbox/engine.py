@@ -111,7 +111,7 @@ class Engine(Runtime):
             finally:
                 self.api.remove_container(container, v=True, force=True)
 
-    def start(self, spec: Spec) -> None:
+    def start(self, spec: Spec, say: Say) -> None:
         # An engine finishes a request that we abandon, which would race the rollback.
         with explained(self.name), uninterrupted():
             if not self._is_current(spec):

@@ -19,10 +19,8 @@ from claude_safe.guest import layout
 from claude_safe.sandbox import client, parcels, ssh
 from claude_safe.sandbox.client import explained, unless_missing
 from claude_safe.sandbox.engine import Engine, container_of
-from claude_safe.sandbox.spec import Base, Image, Mount, Spec
+from claude_safe.sandbox.spec import Base, Mount, Spec
 from claude_safe.system import Say, digest, identity, locked
-
-VOLUME = "volume "  # before its name, in the list of images
 
 
 class RemoteEngine(Engine):
@@ -95,33 +93,30 @@ class RemoteEngine(Engine):
             self.api.put_archive(container_of(sandbox), layout.AGENTS, archive)
         self.remove(sandbox)
 
-    def _volumes(self, *labels: str) -> list[dict[str, Any]]:
-        wanted = {"claude-safe.data": self.owner, **dict(label.split("=") for label in labels)}
+    def _volumes(self) -> dict[str, str]:
+        """Each one's name, and its sandbox. A shared one has none."""
         found = self.api.volumes({"label": f"claude-safe.data={self.owner}"})["Volumes"] or []
-        return [volume for volume in found if wanted.items() <= volume["Labels"].items()]
+        labels = {volume["Name"]: volume["Labels"] for volume in found}
+        return {
+            name: its["claude-safe.task"] for name, its in labels.items() if its.get("claude-safe.data") == self.owner
+        }
 
     def remove(self, sandbox: str) -> None:
         super().remove(sandbox)
         with explained(self.name):
-            for volume in self._volumes(f"claude-safe.task={sandbox}"):
+            for name in [name for name, owner in self._volumes().items() if owner == sandbox]:
                 with unless_missing():
-                    self.api.remove_volume(volume["Name"])
+                    self.api.remove_volume(name)
 
     def sandboxes(self) -> dict[str, bool]:
         with explained(self.name):
-            stored = {volume["Labels"]["claude-safe.task"] for volume in self._volumes()} - {""}
+            stored = set(self._volumes().values()) - {""}
         return dict.fromkeys(stored, False) | super().sandboxes()
 
-    def list_images(self, config: Config) -> list[Image]:
-        """With the volumes that tasks share: the agents, and each repo's package caches."""
-        is_idle = not self.sandboxes()
+    def shared_volumes(self) -> list[str]:
         with explained(self.name):
-            shared = [Image(VOLUME + one["Name"], 0, 0, False, is_idle) for one in self._volumes("claude-safe.task=")]
-        return super().list_images(config) + shared
+            return [name for name, sandbox in self._volumes().items() if not sandbox]
 
-    def remove_image(self, tag: str) -> None:
-        if not tag.startswith(VOLUME):
-            super().remove_image(tag)
-            return
+    def remove_volume(self, name: str) -> None:
         with explained(self.name), suppress(docker.errors.APIError):  # a new task has it
-            self.api.remove_volume(tag.removeprefix(VOLUME))
+            self.api.remove_volume(name)

@@ -25,7 +25,7 @@ class Runtime(Protocol):
     def prepare(self, config: Config, programs: list[str], say: Say) -> Base:
         """Get the image ready, and tell which of these programs it has."""
 
-    def start(self, spec: Spec) -> None:
+    def start(self, spec: Spec, say: Say) -> None:
         """Start the sandbox, making it first if need be. What was installed in it outlasts a change of spec."""
 
     def stop(self, sandbox: str) -> None: ...
@@ -61,6 +61,13 @@ class Runtime(Protocol):
         return []
 
     def remove_image(self, tag: str) -> None:
+        return
+
+    def shared_volumes(self) -> list[str]:
+        """What the sandboxes of a remote machine share: the agents, and each repo's package caches."""
+        return []
+
+    def remove_volume(self, name: str) -> None:
         return
 
     def delete_files(self, directory: Path, image: str) -> None:

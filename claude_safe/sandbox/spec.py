@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from claude_safe.config.schema import Limits
+from claude_safe.config.schema import Kubernetes, Limits
 from claude_safe.errors import Error
 
 REMOTE_UID = 1000
@@ -61,6 +61,7 @@ class Spec(Struct, frozen=True):
 
     id: str
     image: str
+    machine: str  # as `uname -m` has it
     image_setting: str  # a sandbox keeps its own files until this changes
     user: User
     mounts: tuple[Mount, ...]  # parents first
@@ -69,6 +70,7 @@ class Spec(Struct, frozen=True):
     path: tuple[str, ...]  # goes before the image's own
     network: str  # none, bridge or host
     options: dict[str, Any]  # the user's own, for an engine
+    pod: Kubernetes | None  # and for a cluster
     limits: Limits
     rootless: bool
     is_remote: bool

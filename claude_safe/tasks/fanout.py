@@ -63,17 +63,15 @@ def parse(text: str, source: str) -> list[Entry]:
     return entries
 
 
-def earlier(ctx: Context, name: str, prompt: str) -> Task | None:
-    """The task that an earlier run of the same batch made. It may have been merged and removed since."""
-    for task in ctx.named(name, [*ctx.store.tasks(), *ctx.store.trash()]):
+def earlier(ctx: Context, prompts: dict[str, str]) -> dict[str, Task]:
+    """By name, the tasks that an earlier run of the same batch made. One may have been merged and removed since."""
+    found: dict[str, Task] = {}
+    for task in ctx.nearby([*ctx.store.tasks(), *ctx.store.trash()]):
         file = task.directory / "in/prompt"
-        if (
-            file.exists()
-            and file.read_bytes() == prompt.encode(errors="surrogateescape")
-            and (task.landings or not task.removed)
-        ):
-            return task
-    return None
+        is_wanted = task.name in prompts and (task.landings or not task.removed) and file.exists()
+        if is_wanted and file.read_bytes() == prompts[task.name].encode(errors="surrogateescape"):
+            found.setdefault(task.name, task)
+    return found
 
 
 def check_count(count: int) -> None:
@@ -83,10 +81,9 @@ def check_count(count: int) -> None:
 
 def check(ctx: Context, plans: list[Plan]) -> None:
     """Before any is made."""
-    branches = sorted(plan.task.branch.casefold() + "/" for plan in plans)
-    for one, other in itertools.pairwise(branches):
-        if other.startswith(one):
-            raise Error(f"git cannot have both '{one[:-1]}' and '{other[:-1]}'.", "Give each task a name of its own.")
+    for one, other in itertools.combinations([plan.task.branch for plan in plans], 2):
+        if names.collide(one, other):
+            raise Error(f"git cannot have both '{one}' and '{other}'.", "Give each task a name of its own.")
     for plan in plans:
         names.check_free(ctx, plan.task)
 

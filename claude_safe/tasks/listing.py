@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 from claude_safe.errors import Error
 from claude_safe.guest.sockets import spawn
 from claude_safe.sandbox.door import Hello, greet
-from claude_safe.system import is_locked, meanwhile
+from claude_safe.system import is_locked, meanwhile, raise_file_limit
 from claude_safe.tasks import service, standing, traffic
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
@@ -79,6 +79,7 @@ def ranked(plain: list[Row], standings: dict[str, Standing]) -> list[Row]:
 
 def statuses(ctx: Context, tasks: list[Task], hellos: Sequence[Hello | None] | None = None) -> list[Row]:
     """In the same order, and without what git knows."""
+    raise_file_limit()
     doors = [task.door.with_patience(FAR_SECONDS if task.machine else None) for task in tasks]
     hellos = greet(doors) if hellos is None else hellos
     keys = service.known_keys(ctx.store.root)

@@ -49,10 +49,7 @@ class Follower:
     def _hear(self, task: Task, hello: Hello | None, ending: threading.Event) -> None:
         if not ending.is_set() and self.hellos.get(task.id, "untried") != hello:
             self.hellos[task.id] = hello
-            self.nudge()
-
-    def nudge(self) -> None:
-        self._news.put(None)
+            self._news.put(None)
 
     def await_change(self, seconds: float) -> bool:
         try:

@@ -21,6 +21,12 @@ def check(git: Git, name: str) -> None:
         raise Error(f"'{name}' cannot be a task's name, since git does not take it for a branch.", remedy)
 
 
+def collide(one: str, other: str) -> bool:
+    """git keeps branches as files, so `a` excludes `a/b`, and on a Mac also `A`."""
+    one, other = f"{one.casefold()}/", f"{other.casefold()}/"
+    return one.startswith(other) or other.startswith(one)
+
+
 class Taken(Error):
     pass
 
@@ -40,10 +46,8 @@ def check_free(ctx: Context, task: Task, remedy: str = "Choose another name.") -
                 f"The branch '{task.branch}' is checked out in {place or 'a rebase'}.", "Switch away from it there."
             )
         return
-    # git keeps branches as files, so `a` excludes `a/b`, and on a Mac also `A`.
-    wanted = task.branch.casefold() + "/"
     for branch in task.views[0].shared.lines("for-each-ref", "--format=%(refname:strip=2)", "refs/heads"):
         if branch == task.branch:
             raise Taken(f"There is already a branch '{branch}'.", remedy if task.removed else ADOPT)
-        if wanted.startswith(branch.casefold() + "/") or branch.casefold().startswith(wanted):
+        if collide(task.branch, branch):
             raise Taken(f"git cannot have '{task.branch}' beside the branch '{branch}'.", remedy)

@@ -41,12 +41,19 @@ def describe(config: Config) -> list[str]:
 
 
 def login(config: Config) -> Login:
-    """The task's own variables and secrets, in the shape of an agent's."""
+    """The task's own secrets, in the shape of an agent's. It may ask the keyring."""
     keys = Keys() if config.secrets else {}
     secrets = tuple(swapped(name, keys[name], hosts) for name, hosts in config.secrets.items() if name in keys)
-    env = {**config.env.set, **{secret.route: secret.placeholder for secret in secrets}}
-    forwarded = [name for name in config.env.forward if name in os.environ and name not in config.secrets]
-    return Login("[secrets]", env, secrets, exposed={name: os.environ[name] for name in forwarded})
+    return Login("[secrets]", {}, secrets)
+
+
+def placeholders(task: Task) -> dict[str, str]:
+    """For those of them that had a value when its sandbox started."""
+    return {route.route: route.placeholder for route in task.routes if not route.owner}
+
+
+def forwarded(config: Config) -> dict[str, str]:
+    return {name: os.environ[name] for name in config.env.forward if name in os.environ and name not in config.secrets}
 
 
 def forwards(task: Task, config: Config) -> dict[str, str]:

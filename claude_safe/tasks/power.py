@@ -82,7 +82,7 @@ def switch_on(task: Task, config: Config, kit: Kit, login: Login | None = None) 
     alerts.note_variables(task)
     try:
         with meanwhile(lambda: service.wake(Path(task.data), keys)):
-            kit.runtime.start(spec)
+            kit.runtime.start(spec, kit.say)
             deliver(task, config, kit)
             return _await_guest(task, kit.runtime)
     except BaseException:

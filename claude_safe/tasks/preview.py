@@ -36,6 +36,7 @@ def preview(ctx: Context, task: Task) -> Preview:
         "open": ", ".join(openings.describe(config)),
         "login": login.source,
     }
+    logins.attach(task, "", openings.login(config))
     env = environment(task, config, spec.user) | dict(login.env)
-    env |= dict.fromkeys([*login.exposed, *openings.login(config).exposed], "(redacted)")
+    env |= dict.fromkeys([*login.exposed, *openings.forwarded(config)], "(redacted)")
     return Preview({name: value for name, value in facts.items() if value}, spec.mounts, env)

@@ -40,16 +40,7 @@ def find(ctx: Context, orphans: bool) -> Iterator[Stale]:
         yield from (_stale_task(ctx, task, "whose repo is gone") for task in ctx.store.tasks() if is_orphan(task))
     for runtime in runtimes_in_use(ctx):
         with suppress(Error):
-            sandboxes, images = (
-                runtime.sandboxes(),
-                [one.tag for one in runtime.list_images(ctx.config) if one.is_stale],
-            )
-            live = {directory.name for directory in ctx.store.root.glob("tasks/*")}  # read last: a task comes first
-            live |= {task.id for task in ctx.store.trash() if task.is_abandoned}
-            yield from (Stale(f"sandbox {one}", partial(runtime.remove, one)) for one in sandboxes if one not in live)
-            yield from (
-                Stale(tag if " " in tag else f"image {tag}", partial(runtime.remove_image, tag)) for tag in images
-            )
+            yield from _stale_in(ctx, runtime)
     in_use = {toolchain.cache_dir(task) for task in ctx.store.tasks() if task.running}
     for cache in sorted(set(ctx.store.root.glob("caches/*")) - in_use):
         if size := toolchain.size(cache):
@@ -59,6 +50,16 @@ def find(ctx: Context, orphans: bool) -> Iterator[Stale]:
         current = tuple(f"{a.name}-{version}-" for a in known for version in store.history(ctx.config, a)[:2])
         old = [path for path in ctx.store.root.glob("agents/[!.]*") if not path.name.startswith(current)]
         yield from (Stale(f"agent {path.name}", partial(shutil.rmtree, path)) for path in old)
+
+
+def _stale_in(ctx: Context, runtime: Runtime) -> Iterator[Stale]:
+    sandboxes, images = runtime.sandboxes(), runtime.list_images(ctx.config)
+    live = {directory.name for directory in ctx.store.root.glob("tasks/*")}  # read last: a task comes first
+    live |= {task.id for task in ctx.store.trash() if task.is_abandoned}
+    yield from (Stale(f"sandbox {one}", partial(runtime.remove, one)) for one in sandboxes if one not in live)
+    yield from (Stale(f"image {one.tag}", partial(runtime.remove_image, one.tag)) for one in images if one.is_stale)
+    if not sandboxes:
+        yield from (Stale(f"volume {one}", partial(runtime.remove_volume, one)) for one in runtime.shared_volumes())
 
 
 def _stale_task(ctx: Context, task: Task, why: str) -> Stale:

@@ -28,6 +28,7 @@ def spec_for(task: Task, config: Config, base: Base, more: list[Mount]) -> Spec:
     return Spec(
         id=task.id,
         image=base.image,
+        machine=base.machine,
         image_setting=config.image_identity,
         user=user,
         mounts=tuple(sorted(mounts, key=lambda mount: Path(mount.target).parts)),
@@ -35,6 +36,7 @@ def spec_for(task: Task, config: Config, base: Base, more: list[Mount]) -> Spec:
         command=("/bin/sh", "-c", delayed) if base.is_remote else ("/bin/sh", boot),
         network=network,
         options=config.engine.options,
+        pod=config.kubernetes if base.is_pod else None,
         path=base.path,
         limits=_limits(config, base),
         rootless=base.rootless,
@@ -143,7 +145,8 @@ def environment(task: Task, config: Config, user: User) -> dict[str, str]:
         **proxying.environment(task),
         **toolchain.environment(),
         **openings.environment(config),
-        **openings.login(config).env,
+        **config.env.set,
+        **openings.placeholders(task),
         **task.env,
     }
     return {name: task.localised(value) for name, value in found.items()}

@@ -40,8 +40,6 @@ def prepare(ctx: Context, task: Task, config: Config, kit: power.Kit, login: Log
     if opened := openings.describe(config):
         prompts = "" if task.dangerous else " The agent keeps its permission prompts; --dangerous skips them."
         ctx.say(f"Open to this task: {', '.join(opened)}.{prompts}")
-    if unset := sorted(set(config.secrets) - set(openings.login(config).env)):
-        ctx.say(f"These [secrets] have no value, so they are left out: {', '.join(unset)}.")
     logins.attach(task, task.agent, login)
     alerts.note_terminal(ctx.store.root)
     write_agent = partial(agent.write, task, config, task.agent, ctx.say)
@@ -55,6 +53,8 @@ def prepare(ctx: Context, task: Task, config: Config, kit: power.Kit, login: Log
     else:
         with meanwhile(write_agent):
             power.switch_on(task, config, kit, login)
+    if unset := sorted(set(config.secrets) - set(openings.placeholders(task))):
+        ctx.say(f"These [secrets] had no value when the sandbox started, so they are left out: {', '.join(unset)}.")
     if task.is_copied and task.phase == "creating":
         for view in task.views:
             copied.check_out(view, task.door.run, "" if view.number else task.carried)
@@ -71,7 +71,7 @@ def variables(task: Task, config: Config, login: Login) -> dict[str, str]:
     """They travel with the command and never reach the host's disk, since some may be secret."""
     return {
         name: task.localised(value)
-        for name, value in {**openings.login(config).exposed, **login.env, **login.exposed}.items()
+        for name, value in {**openings.forwarded(config), **login.env, **login.exposed}.items()
     }
 
 
@@ -131,14 +131,14 @@ def attach(task: Task) -> None:
 
 def run(ctx: Context, task: Task, argv: Sequence[str]) -> int:
     """Run a command in the worktree, with the agent's environment."""
+    config = ctx.config_for(task)
     with hold(task):
-        power.ensure_on(task, ctx.config_for(task), ctx.say)
+        power.ensure_on(task, config, ctx.say)
         logins.supply(task)
-        _catch_up_if_possible(task)
+        work.catch_up_if_possible(task)
     with_variables = ["sh", "-c", '[ ! -e "$0" ] || . "$0"; exec "$@"', f"{layout.LIVE}/env-{task.agent}", *argv]
-    code = terminal.join(task.door, with_variables, openings.login(ctx.config_for(task)).exposed)
-    with suppress(Error), hold(task):  # so that a script's next line finds the commits
-        _catch_up_if_possible(task)
+    code = terminal.join(task.door, with_variables, openings.forwarded(config))
+    work.take_commits(task)
     with suppress(OSError):
         task.used.touch()
     return code
@@ -154,18 +154,11 @@ def run_raw(ctx: Context, task: Task, login: Login) -> int:
     )
 
 
-def _catch_up_if_possible(task: Task) -> None:
-    """A shell is how the user mends a broken git dir, so that must not keep them out."""
-    with suppress(Error):
-        work.catch_up(task, task.door.with_patience(10).run)
-
-
 def aftermath(ctx: Context, task: Task) -> Aftermath:
     if not task.in_place:
         return Aftermath([], [])
     with hold(task):
-        if task.running:
-            _catch_up_if_possible(task)
+        work.catch_up_if_possible(task)
         if task.kind == "in-place":
             toolchain.keep_installs(task, power.runtime_of(task), ctx.config_for(task))
         result = Aftermath(checkout.changed_executables(task), task.saved)

@@ -30,17 +30,12 @@ def screen_of(task: Task) -> Screen:
     return Screen(task.door, _greeting(task).pane_id)
 
 
-def peek(task: Task, count: int | None) -> list[str]:
-    """The screen, or the last lines with its history."""
-    return screen_of(task).lines(count)[-count:] if count else screen_of(task).lines()
-
-
-def follow(task: Task, count: int | None) -> Iterator[str]:
-    """Those lines, and then each that appears or changes, until the task stops."""
+def peek(task: Task, count: int | None, follow: bool = False) -> Iterator[str]:
+    """The screen, or the last lines with its history. With `follow`, each line that then appears or changes."""
     screen = screen_of(task)
-    yield from peek(task, count)
-    with suppress(Error):
-        yield from screen.new_lines()
+    yield from screen.lines(count)[-count:] if count else screen.lines()
+    with suppress(Error):  # the task has stopped
+        yield from screen.new_lines() if follow else ()
 
 
 def send(task: Task, text: str, keys: Sequence[str] = ()) -> None:

@@ -48,6 +48,8 @@ def uninstall(ctx: Context, found: Inventory) -> None:
             runtime.remove(sandbox)
         for image in runtime.list_images(ctx.config):
             runtime.remove_image(image.tag)
+        for volume in runtime.shared_volumes():
+            runtime.remove_volume(volume)
     for cache in ctx.store.root.glob("caches/*"):
         prune.free_cache(ctx, cache)
     for name in vault.stored():

@@ -6,14 +6,12 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 from typing import NamedTuple
 
-from claude_safe.errors import Error
 from claude_safe.system import is_locked
-from claude_safe.tasks import listing, work
+from claude_safe.tasks import listing
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.listing import Row
 from claude_safe.tasks.live import Follower
 from claude_safe.tasks.record import Task
-from claude_safe.tasks.store import hold
 
 STATES = ("working", "waiting", "idle", "exited", "stopped")
 FAILURES = {"failed", "turn-failed", "setup-failed", "needs-auth", "interrupted"}
@@ -63,10 +61,3 @@ def _outcome(ctx: Context, task: Task, follower: Follower, wanted: Collection[st
     if row.state in ("creating", "working"):
         return None
     return Outcome(task, row, row.state != "stopped" and not FAILURES.intersection(row.problems))
-
-
-def take_commits(task: Task) -> None:
-    """So that a script's next line finds them."""
-    with suppress(Error, OSError), hold(task, patience=5):
-        if task.running:
-            work.catch_up(task, task.door.with_patience(10).run)

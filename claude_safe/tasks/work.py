@@ -1,5 +1,8 @@
 """Carries a task's commits. The caller holds the task's lock, and its sandbox is on."""
 
+from contextlib import suppress
+
+from claude_safe.errors import Error
 from claude_safe.git import exchange as two_views
 from claude_safe.git import inplace, merge, snapshot, transfer
 from claude_safe.git.run import Run
@@ -16,7 +19,7 @@ def exchange(task: Task, run: Run) -> list[two_views.Outcome]:
 
 
 def note_draft(task: Task, run: Run) -> None:
-    """Keep what is uncommitted, for `standing`. It alone takes the lock itself, and late, so no command waits."""
+    """Keep what is uncommitted, for `standing`. It takes the lock itself, and late, so no command waits."""
     if task.in_place:
         return
     view = task.views[0]
@@ -48,3 +51,16 @@ def catch_up(task: Task, run: Run) -> None:
         _follow_checkout(task, run)
     else:
         exchange(task, run)
+
+
+def catch_up_if_possible(task: Task) -> None:
+    """A shell is how the user mends a broken git dir, so that must not keep them out."""
+    if task.running:
+        with suppress(Error):
+            catch_up(task, task.door.with_patience(10).run)
+
+
+def take_commits(task: Task) -> None:
+    """So that a script's next line finds them. It takes the lock itself."""
+    with suppress(Error, OSError), hold(task):
+        catch_up_if_possible(task)

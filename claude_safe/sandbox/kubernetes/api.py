@@ -29,17 +29,22 @@ Object = dict[str, Any]
 GROUPS = {"networkpolicies": "networking.k8s.io", "selfsubjectaccessreviews": "authorization.k8s.io"}
 STDIN, STDOUT = b"\0", b"\1"  # an exec's channels
 SECONDS = urllib3.Timeout(connect=10, read=30)
-LOAD_ERRORS = (kubeconfig.ConfigException, yaml.YAMLError, OSError, ValueError)
+
+
+@contextmanager
+def _reading(files: str) -> Iterator[None]:
+    try:
+        yield
+    except (kubeconfig.ConfigException, yaml.YAMLError, OSError, ValueError) as error:
+        raise Error(f"{files} cannot be used: {error}", "Check that `kubectl get pods` works.") from None
 
 
 def endpoint(settings: Kubernetes) -> str:
     """A task stays where it was made, whichever context is current later."""
     files = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
     files = os.pathsep.join(map(os.path.abspath, filter(None, files.split(os.pathsep))))
-    try:
+    with _reading(files):
         contexts, current = kubeconfig.list_kube_config_contexts(files)
-    except LOAD_ERRORS as error:
-        raise Error(f"{files} cannot be used: {error}", "Check that `kubectl get pods` works.") from None
     known, name = {one["name"]: one["context"] for one in contexts}, settings.context or current["name"]
     if name not in known:
         raise Error(f"There is no context '{name}'.", suggest(name, known, "Correct kubernetes.context."))
@@ -61,10 +66,8 @@ class Api:
     def __init__(self, place: str) -> None:
         fields = dict(parse_qsl(place))
         self.context, self.namespace, self.configuration = fields["context"], fields["namespace"], Configuration()
-        try:
+        with _reading(fields["files"]):
             kubeconfig.load_kube_config(fields["files"], self.context, self.configuration)
-        except LOAD_ERRORS as error:
-            raise Error(f"{fields['files']} cannot be used: {error}", "Check that `kubectl get pods` works.") from None
         self.http = RESTClientObject(self.configuration).pool_manager
 
     def _url(self, path: str, query: Any = ()) -> str:

@@ -15,7 +15,7 @@ from claude_safe.errors import Error
 from claude_safe.guest.wire import CHUNK, Frames
 from claude_safe.sandbox import probe
 from claude_safe.sandbox.kubernetes import isolation, manifests, progress
-from claude_safe.sandbox.kubernetes.api import GROUPS, Api, Refused
+from claude_safe.sandbox.kubernetes.api import GROUPS, Api, Object, Refused
 from claude_safe.sandbox.kubernetes.manifests import OWNER, TASK, name_of
 from claude_safe.sandbox.runtime import Runtime, refuse_settings
 from claude_safe.sandbox.spec import Base, Spec
@@ -43,9 +43,6 @@ class Cluster(Runtime):
         self.api = Api(endpoint)
         self.owner = identity(data)
         self.place = f"{self.api.context}/{self.api.namespace}"
-        # `prepare` sets these for `start`.
-        self.settings, self.machine = Kubernetes(), ""
-        self.say: Say = lambda text: None
 
     def preview(self, config: Config) -> Base:
         refuse_settings(config, "Kubernetes", allowed=("image", "tunnel", "bridge"))
@@ -56,30 +53,24 @@ class Cluster(Runtime):
         return Base(image, platform.machine(), can_sudo=False, can_limit=limits, is_remote=True, is_pod=True)
 
     def prepare(self, config: Config, programs: list[str], say: Say) -> Base:
-        base, self.settings, self.say = self.preview(config), config.kubernetes, say
-        known = self._known(base.image, programs)
+        base, settings = self.preview(config), config.kubernetes
+        known = self.data / "images/pods" / digest(self.endpoint, base.image, programs, settings.node_selector)
         with locked(self.data / "locks/image"):
             if not known.exists():
-                report = self._probe(base.image, programs)
+                report = self._probe(base.image, programs, settings, say)
                 if lacking := probe.lacking(report):
                     raise Error(f"The image {base.image} lacks {lacking}.", "Add it, or build Dockerfile.claude-safe.")
                 known.parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(known, report.encode())
         report = known.read_text()
-        self.machine = report.split()[0]
-        return msgspec.structs.replace(base, machine=self.machine, programs=probe.programs(report))
+        return msgspec.structs.replace(base, machine=report.split()[0], programs=probe.programs(report))
 
-    def _known(self, image: str, programs: list[str]) -> Path:
-        return self.data / "images/pods" / digest(self.endpoint, image, programs, self.settings.node_selector)
-
-    def _probe(self, image: str, programs: list[str]) -> str:
-        self.say(f"Trying {image} in {self.place}, once for all tasks…")
+    def _probe(self, image: str, programs: list[str], settings: Kubernetes, say: Say) -> str:
+        say(f"Trying {image} in {self.place}, once for all tasks…")
         sandbox, command = f"probe-{os.urandom(4).hex()}", ["sh", "-c", probe.SCRIPT, "sh", *programs]
         try:
-            self.api.call(
-                "POST", "pods", manifests.bare_pod(self.owner, sandbox, self.settings, image, command, "none")
-            )
-            for pod in progress.follow(self.api, name_of(sandbox), self.settings.patience, self.say):
+            self.api.call("POST", "pods", manifests.bare_pod(self.owner, sandbox, settings, image, command, "none"))
+            for pod in progress.follow(self.api, name_of(sandbox), settings.patience, say):
                 if pod["status"]["phase"] == "Succeeded":
                     break
             return self.api.text("GET", f"pods/{name_of(sandbox)}/log")
@@ -92,24 +83,25 @@ class Cluster(Runtime):
             known.unlink()
         return f"The cluster can run {self.prepare(config, [], say).image}."
 
-    def start(self, spec: Spec) -> None:
-        name, pod = name_of(spec.id), manifests.pod(self.owner, spec, self.settings, self.machine)
+    def start(self, spec: Spec, say: Say) -> None:
+        settings = spec.pod or Kubernetes()
+        name, pod = name_of(spec.id), manifests.pod(self.owner, spec, settings)
         if spec.network == "none":
             isolation.ensure_policy(self.api, pod["metadata"]["labels"])
-        self.api.call("POST", "persistentvolumeclaims", manifests.claim(self.owner, spec.id, self.settings), unless=409)
+        self.api.call("POST", "persistentvolumeclaims", manifests.claim(self.owner, spec.id, settings), unless=409)
         deadline = time.monotonic() + LEAVING_SECONDS
         while not self.api.call("POST", "pods", pod, unless=409):  # two must never write to one volume
             self.stop(spec.id)
             if time.monotonic() > deadline:
                 raise Error(f"The earlier pod {name} does not end.", "Check its node, or delete it with --force.")
             time.sleep(0.1)
-        if reached := self._await_exec(name, isolation.targets(self.settings) if spec.network == "none" else []):
+        addresses = isolation.targets(settings) if spec.network == "none" else []
+        if reached := self._await_exec(name, progress.follow(self.api, name, settings.patience, say), addresses):
             raise isolation.refusal(reached)
 
-    def _await_exec(self, name: str, addresses: list[str]) -> list[str]:
+    def _await_exec(self, name: str, pods: Iterator[Object], addresses: list[str]) -> list[str]:
         """Returns those that the pod can reach."""
         began, reached = time.monotonic(), None
-        pods = progress.follow(self.api, name, self.settings.patience, self.say)
         while reached is None:
             pod = next(pods)
             is_running = pod["status"]["phase"] == "Running"

@@ -1,11 +1,9 @@
 """What a task is in a cluster: a claim, and while it runs a pod that passes the `restricted` Pod Security level."""
 
-from typing import Any
-
 from claude_safe.config.schema import Kubernetes
+from claude_safe.sandbox.kubernetes.api import Object
 from claude_safe.sandbox.spec import REMOTE_UID, Spec
 
-Object = dict[str, Any]
 OWNER, TASK, NETWORK = "claude-safe/owner", "claude-safe/task", "claude-safe/network"
 NODE = "CLAUDE_SAFE_NODE"
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
@@ -65,7 +63,7 @@ def bare_pod(owner: str, sandbox: str, settings: Kubernetes, image: str, command
     return {"metadata": metadata, "spec": spec}
 
 
-def pod(owner: str, spec: Spec, settings: Kubernetes, machine: str) -> Object:
+def pod(owner: str, spec: Spec, settings: Kubernetes) -> Object:
     made = bare_pod(owner, spec.id, settings, spec.image, list(spec.command), spec.network)
     container = made["spec"]["containers"][0]
     # Files travel as annotations, so that the Role needs no ConfigMaps.
@@ -87,6 +85,6 @@ def pod(owner: str, spec: Spec, settings: Kubernetes, machine: str) -> Object:
         **{name: str(value) for name, value in limits.items() if value},
         **container["resources"]["limits"],
     }
-    if machine in ARCHITECTURES:  # the agents are built for it
-        made["spec"]["nodeSelector"].setdefault("kubernetes.io/arch", ARCHITECTURES[machine])
+    if spec.machine in ARCHITECTURES:  # the agents are built for it
+        made["spec"]["nodeSelector"].setdefault("kubernetes.io/arch", ARCHITECTURES[spec.machine])
     return made
