@@ -1,7 +1,10 @@
 """Git in two views."""
 
+import os
+
 import pytest
 
+from claude_safe.guest.index import Index
 from support.terminal import eventually
 
 
@@ -99,3 +102,13 @@ def test_inherited_git_variables_are_dropped(world):
     other = world.make_repo("other")
     world.cli("new", "task", env={"GIT_DIR": f"{other}/.git", "GIT_INDEX_FILE": f"{other}/.git/index"})
     assert (world.sh("git branch --list task"), world.sh("git branch --list task", other)) == ("+ task", "")
+
+
+@pytest.mark.on("bubblewrap")
+def test_our_lock_is_told_from_gits_where_links_get_inodes_of_their_own(world):
+    """As on sshfs, which is one of Colima's file shares."""
+    index, tip = Index(str(world.repo / ".git"), world.env), world.sh("git rev-parse HEAD")
+    for plan, lock, stays in ((tip, tip, False), (tip, "DIRC", True), ("", "", True)):
+        world.sh(f"printf '{plan}' >{index.plan}; printf '{lock}' >{index.lock}")
+        index.recover()
+        assert os.path.exists(index.lock) == stays

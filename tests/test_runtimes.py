@@ -137,6 +137,14 @@ def test_the_tunnel_mounts_no_socket_and_a_slow_reader_holds_up_no_other(world):
     eventually(lambda: world.inside("pgrep -x yes || true") == "")
 
 
+def test_a_mac_refuses_a_data_directory_too_deep_for_its_sockets(world):
+    as_mac = "import claude_safe.tasks.store as store, types; store.sys = types.SimpleNamespace(platform='darwin')"
+    argv = ["python", "-c", f"{as_mac}; from claude_safe.cli import main; main()", "new", "task"]
+    before = world.traces()
+    assert "too long a path" in world.run(argv, code=1).stderr
+    assert world.traces() == before
+
+
 def test_a_directory_that_the_engine_does_not_share_is_caught(world):
     world.cli("-d")
     world.sh("mv a.txt .gitignore ~")  # what the guest would see of it

@@ -116,14 +116,20 @@ class Index:
         """Finish or drop a move that was cut short."""
         if not os.path.exists(self.plan):
             return
-        if os.path.exists(self.lock) and os.path.samefile(self.lock, self.plan):
-            with open(self.plan) as plan:
-                if os.path.exists(self.draft) and self._head()[0] == plan.read():
-                    os.replace(self.draft, self.path)
+        # By content, since a virtual machine's file share may give each link an inode of its own.
+        if (planned := _start_of(self.plan)) and _start_of(self.lock) == planned:
+            if os.path.exists(self.draft) and self._head()[0].encode() == planned:
+                os.replace(self.draft, self.path)
             os.unlink(self.lock)
         for path in (self.draft, f"{self.draft}.lock", self.plan):
             with contextlib.suppress(FileNotFoundError):
                 os.unlink(path)
+
+
+def _start_of(path: str) -> bytes:
+    with contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
+        return file.read(100)
+    return b""
 
 
 def absent_from(top: str) -> Callable[[str, str], bool]:

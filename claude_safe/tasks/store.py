@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
@@ -11,6 +12,8 @@ from claude_safe.errors import Error
 from claude_safe.system import digest, locked, uninterrupted
 from claude_safe.tasks import record
 from claude_safe.tasks.record import Task
+
+MAX_SOCKET_PATH = 103  # bytes, on a Mac
 
 
 def slug(text: str, length: int) -> str:
@@ -37,6 +40,8 @@ class Store:
 
     def make_directory(self, task: Task, holder: ExitStack, owner: ExitStack | None = None) -> None:
         """A new task's, with its lock held. An owner's lock tells that the task ends with it."""
+        if sys.platform != "linux" and len(os.fsencode(task.run_dir / "gate/gateway")) > MAX_SOCKET_PATH:
+            raise Error(f"{self.root} is too long a path for this system's sockets.", "Set data_dir to a shorter one.")
         with self.shelf_lock(), uninterrupted():
             task.live_dir.mkdir()
             holder.enter_context(locked(task.live_dir / "lock"))
