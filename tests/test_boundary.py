@@ -143,6 +143,19 @@ def test_the_guest_refuses_a_sandbox_that_lacks_a_cover(world):
 
 
 @pytest.mark.contract(mounted=True)
+def test_the_agent_is_ended_when_a_cover_comes_off(world):
+    world.configure("notify.command = 'echo $CLAUDE_SAFE_MESSAGE >~/said'")
+    path = world.new("task", "echo work >b.txt; sleep 1000")
+    eventually((path / "b.txt").exists)
+    world.sh("cp .git new; mv new .git", path)
+    assert "unsafe" in world.cli("wait", "task", code=1).stdout
+    eventually(lambda: "came off" in world.sh("cat ~/said || true"))
+    assert ".git is not mounted" in world.refused("exec", "task", "--", "true")
+    world.cli("stop", "task")
+    assert world.inside("! echo x >.git; git status --short") == "?? b.txt"
+
+
+@pytest.mark.contract(mounted=True)
 def test_in_place_the_host_and_other_tasks_are_out_of_reach_too(world):
     (world.home / "diary").write_text("private")
     other = world.new("other")

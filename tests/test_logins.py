@@ -52,6 +52,15 @@ def test_a_keyring_is_used_where_there_is_one(world):
     world.run(["keyring", "get", "claude-safe", "ANTHROPIC_API_KEY"], code=1)
 
 
+@pytest.mark.on("bubblewrap")
+def test_a_locked_keyring_keeps_nobody_out_of_a_running_task(world):
+    unlocked = {"PYTHON_KEYRING_BACKEND": "keyrings.alt.file.PlaintextKeyring"}
+    world.configure('secrets.TOKEN = ["one.example"]')
+    world.cli("auth", "add", "TOKEN", stdin=KEY, env=unlocked)
+    world.new(env=unlocked)
+    assert "placeholder" in world.inside("echo $TOKEN")
+
+
 def test_a_refused_key_shows_and_recovers_in_the_same_task(world, model):
     world.have("claude")
     model.override = lambda request: request.headers.get("x-api-key") != "a-new-key" and UNAUTHORISED

@@ -136,3 +136,13 @@ def test_the_shell_tools_config_is_imported_with_a_yes_for_each_opening(world):
     world.config.unlink()
     world.cli("install", "--yes")
     assert "share" not in world.config.read_text()
+
+
+@pytest.mark.on("bubblewrap")
+def test_the_shell_tools_notify_command_gets_the_message_as_one_word(world):
+    write_files(world.config.parent, {"config": 'CLAUDE_SAFE_NOTIFY_CMD="sh tell -u"\n'})
+    write_files(world.home, {"tell": 'echo "$# $1 $2" >said'})
+    terminal = world.terminal("install").see("Where should").type("\r").see("Which agent").type("\r")
+    terminal.see("Import settings").type("y").see("opens").type("y").see("ready now").type("n").finish()
+    world.new("task", "true")
+    eventually(lambda: world.sh("cat ~/said || true").startswith("2 -u app: 'task' "))

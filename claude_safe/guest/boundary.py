@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import fcntl
 import os
+import select
 import socket
 import struct
 
 SIOCGIFFLAGS = 0x8913
 IFF_UP = 1
+
+refusal = ""  # once there is one, the guest runs nothing
 
 
 def fault(mounts: dict[str, bool], present: list[str], offline: bool) -> str:
@@ -26,6 +29,16 @@ def fault(mounts: dict[str, bool], present: list[str], offline: bool) -> str:
         if interface != "lo" and _is_up(interface):
             return f"it has a network of its own, on {interface}"
     return ""
+
+
+def await_loss(covers: list[str]) -> str:
+    """Returns the fault when one comes off, as on Docker Desktop's own hypervisor a second after the start."""
+    with open("/proc/self/mountinfo", "rb") as table:
+        changes = select.poll()
+        changes.register(table, select.POLLPRI)
+        while not (found := fault(dict.fromkeys(covers, True), [], offline=False)):
+            changes.poll()
+    return found
 
 
 def _mount_points() -> set[str]:

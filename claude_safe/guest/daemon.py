@@ -6,7 +6,7 @@ import json
 import os
 import sys
 
-from . import boundary, door, layout, monitor, relay, sockets, status, usage, user
+from . import boundary, door, layout, monitor, processes, relay, sockets, status, usage, user
 
 EXTRA = f"{layout.INBOX}/certificates.pem"
 BUNDLE = f"{layout.LIVE}/certificates.pem"
@@ -22,13 +22,13 @@ def main() -> None:
         brief = json.load(file)
     first_start = not os.path.lexists(layout.PYTHON)
     # Once the agent has run, it may have deleted any file.
-    refusal = boundary.fault(brief["mounts"], brief["present"] if first_start else [], brief["offline"])
+    boundary.refusal = boundary.fault(brief["mounts"], brief["present"] if first_start else [], brief["offline"])
     user.become(**brief["user"])
     if first_start:
         for directory in (layout.LIVE, layout.DOOR):
             os.makedirs(directory, exist_ok=True)
         os.symlink(sys.executable, layout.PYTHON)
-    if not refusal:
+    if not boundary.refusal:
         os.chdir(brief["directory"])
         _set_environment(brief["env"], brief["path"])
         _trust()
@@ -38,7 +38,14 @@ def main() -> None:
         status.markers.update(brief["markers"])
         usage.ledger.update(brief["ledger"])
         sockets.spawn(monitor.watch, brief["git_dirs"], brief["is_remote"] and brief["has_model"])
-    sockets.serve(sockets.listen(f"{layout.DOOR}/door"), lambda connection: door.answer(connection, refusal))
+    sockets.spawn(_guard, brief["covers"])
+    sockets.serve(sockets.listen(f"{layout.DOOR}/door"), door.answer)
+
+
+def _guard(covers: list[str]) -> None:
+    """Without a cover, the agent could write the user's own `.git`."""
+    boundary.refusal = boundary.await_loss(covers)
+    processes.end_all()
 
 
 def _set_environment(variables: dict[str, str], path: list[str]) -> None:

@@ -13,22 +13,20 @@ import struct
 import termios
 import threading
 
-from . import monitor, processes, relay, sockets, usage, wire
+from . import boundary, monitor, processes, relay, sockets, usage, wire
 from .wire import Wire
 
 TERMINFO = ("/etc/terminfo", "/lib/terminfo", "/usr/share/terminfo")
 
 
-def answer(connection: socket.socket, refusal: str) -> None:
+def answer(connection: socket.socket) -> None:
     with contextlib.closing(Wire(connection)) as host:
-        state = monitor.state()
-        host.send(wire.HELLO, json.dumps({**state, "refusal": refusal}).encode())
+        state = _greet(host, monitor.state())
         request = json.loads(host.receive()[1])
-        if refusal:
+        if boundary.refusal:
             return
         while "follow" in request:  # also without a change, so that each end learns when the other has gone
-            state = monitor.next_state(state, wire.FOLLOW_SECONDS)
-            host.send(wire.HELLO, json.dumps({**state, "refusal": refusal}).encode())
+            state = _greet(host, monitor.next_state(state, wire.FOLLOW_SECONDS))
         if "usage" in request:
             host.send(wire.STDOUT, json.dumps(usage.measure()).encode())
             return
@@ -43,6 +41,11 @@ def answer(connection: socket.socket, refusal: str) -> None:
         else:
             code = _run(host, request["argv"], {**os.environ, **request["env"]}, request["size"])
         host.send(wire.EXIT, b"%d" % code)
+
+
+def _greet(host: Wire, state: dict[str, object]) -> dict[str, object]:
+    host.send(wire.HELLO, json.dumps({**state, "refusal": boundary.refusal}).encode())
+    return state
 
 
 def _run(host: Wire, argv: list[str], env: dict[str, str], size: list[int] | None) -> int:

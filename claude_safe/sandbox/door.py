@@ -38,9 +38,8 @@ class Hello(msgspec.Struct, frozen=True):
 
     def check(self) -> None:
         if self.refusal:
-            raise Error(
-                f"The sandbox is not safe to use: {self.refusal}.", "Check the engine's settings, or update it."
-            )
+            remedy = "Stop the task, then try again. If this comes back, check the engine's settings, or update it."
+            raise Error(f"The sandbox is not safe to use: {self.refusal}.", remedy)
 
 
 class Usage(msgspec.Struct, frozen=True):

@@ -38,7 +38,9 @@ class Turns:
         with suppress(Error, OSError):
             with hold(self.task):  # a command that is starting or stopping it passes through `exited`
                 hello = self.task.door.hello() if self.task.running and self.task.kind != "raw" else None
-            if hello and hello.problem == "cut-off":
+            if hello and hello.refusal:
+                self._fail("unsafe")
+            elif hello and hello.problem == "cut-off":
                 from claude_safe.tasks import talk
 
                 talk.send(self.task, GO_ON)
@@ -54,7 +56,10 @@ class Turns:
     def died(self) -> None:
         with suppress(OSError):
             self.task.died.touch()
-            self._tell("failed", listing.PROBLEMS["interrupted"].replace("NAME", self.task.name), 0)
+            self._fail("interrupted")
+
+    def _fail(self, problem: str) -> None:
+        self._tell("failed", listing.PROBLEMS[problem].replace("NAME", self.task.name), 0)
 
     def _tell(self, kind: str, detail: str, since: float) -> None:
         """The file keeps a new worker from telling it again."""

@@ -55,6 +55,7 @@ def fill(task: Task, config: Config, spec: Spec) -> None:
         "ledger": agent.ledger._asdict(),
         "relay": task.relay,
         "mounts": {mount.target: mount.writable for mount in spec.mounts},
+        "covers": [str(view.top / ".git") for view in task.views if not task.is_copied],
         "present": [os.path.join(task.path, name) for name in os.listdir(task.path) if name != ".git"][:1]
         * (not task.is_copied),
         "git_dirs": [view.private_inside for view in task.views],

@@ -18,6 +18,7 @@ from claude_safe.tasks.standing import Conflict, Standing
 PROBLEMS = {
     "interrupted": "It was cut short, as by a reboot. `claude-safe start NAME` goes on.",
     "unresponsive": "Its sandbox runs and does not answer. `claude-safe stop NAME`, then start it.",
+    "unsafe": "A mount that guards your repo came off, so its agent was ended. `claude-safe stop NAME`, then start it.",
     "unreachable": "Its machine does not answer. It goes on by itself once that is back.",
     "cut-off": "Its turn ended while this machine was away. It is being told to go on.",
     "no-gateway": "The host service has ended. `claude-safe start NAME` brings it back.",
@@ -111,7 +112,7 @@ def _gone(tasks: list[Task]) -> set[str]:
 
 def _state(task: Task, hello: Hello | None, keys: list[str] | None, is_gone: bool) -> tuple[str, list[str]]:
     if hello and task.phase == "ready":
-        problems: list[str] = [hello.problem] if hello.problem else []
+        problems: list[str] = ["unsafe"] if hello.refusal else [hello.problem] if hello.problem else []
         if keys is None:
             problems.append("no-gateway")
         elif task.rejected.exists() or any(route.fingerprint not in keys for route in task.routes):

@@ -14,7 +14,7 @@ from claude_safe.tasks.live import Follower
 from claude_safe.tasks.record import Task
 
 STATES = ("working", "waiting", "idle", "exited", "stopped")
-FAILURES = {"failed", "turn-failed", "setup-failed", "needs-auth", "interrupted"}
+FAILURES = {"failed", "turn-failed", "setup-failed", "needs-auth", "interrupted", "unsafe"}
 
 
 class Outcome(NamedTuple):
