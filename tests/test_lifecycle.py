@@ -94,6 +94,7 @@ def test_after_a_reboot_the_state_is_true_and_start_repairs_it(world):
     world.kill_service()
     world.kill_sandboxes()
     assert (world.tasks()["task"]["state"], world.tasks()["task"]["problems"]) == ("stopped", ["interrupted"])
+    assert world.tasks()["task"]["since"] == 0
     world.cli("start", "task", "-d")
     assert world.tasks()["task"]["problems"] == []
     assert world.commit_inside() == world.sh("git rev-parse task")

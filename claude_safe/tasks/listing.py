@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 from claude_safe.errors import Error
 from claude_safe.guest.sockets import spawn
 from claude_safe.sandbox.door import Hello, greet
-from claude_safe.system import is_locked, meanwhile, raise_file_limit
+from claude_safe.system import is_locked, meanwhile, raise_file_limit, stamp
 from claude_safe.tasks import service, standing, traffic
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
@@ -129,12 +129,21 @@ def _state(task: Task, hello: Hello | None, keys: list[str] | None, is_gone: boo
     return hello.state if hello else "stopped", [] if is_busy else ["interrupted"]
 
 
+def _since(task: Task, hello: Hello | None) -> float:
+    """Zero where nobody saw the change, as with a reboot or a cut link."""
+    if hello and hello.since:
+        return hello.since
+    if task.phase == "ready" and task.running:
+        return (stamp(task.died) or (0, 0))[1] / 1e9
+    return task.stopped or task.created
+
+
 def _row(task: Task, hello: Hello | None, keys: list[str] | None, is_gone: bool) -> Row:
     state, problems = _state(task, hello, keys, is_gone)
     return Row(
         name=task.name,
         state=state,
-        since=(hello and hello.since) or task.stopped or task.created,
+        since=_since(task, hello),
         question=hello.question if hello else "",
         problems=list(dict.fromkeys([*task.problems, *problems])),
         agent=task.agent,

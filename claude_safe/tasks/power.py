@@ -149,7 +149,12 @@ def switch_off(task: Task, runtime: Runtime) -> None:
 @contextmanager
 def awake(task: Task, config: Config, say: Say) -> Iterator[None]:
     """For reading a task's work. A stopped task's sandbox runs just for the block."""
-    if answering(task):
+    try:
+        hello = answering(task)
+    except Error as error:
+        error.remedy += f" The commits that have arrived are on the branch {task.branch}." * bool(task.machine)
+        raise
+    if hello:
         yield
         return
     kit = gather(runtime_of(task), config, say)

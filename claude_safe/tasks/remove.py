@@ -103,5 +103,6 @@ def _discard(task: Task, unmerged: list[str], archive: str) -> None:
     """One write, since an archive counts only once the sandbox can no longer change."""
     with uninterrupted():
         task.phase, task.removed, task.unmerged, task.archive = "removing", time.time(), unmerged, archive
+        task.stopped = task.removed
         task.save()
         trash.put(task)

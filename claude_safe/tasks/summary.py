@@ -7,7 +7,7 @@ SHOWN = 3
 
 
 def state(row: Row) -> str:
-    return f"{row.state} {age(row.since)}"
+    return f"{row.state} {age(row.since)}" if row.since else row.state
 
 
 def commits(row: Row) -> str:
