@@ -41,10 +41,12 @@ def build(
     Example:
       claude-safe image build --no-cache
     """
+    from claude_safe.agents import PROGRAMS
+
     ctx = context()
     ctx.store.prepare()
     ctx.mention_unapplied()
-    output.line(_runtime(ctx).build(ctx.config, ctx.say, no_cache))
+    output.line(_runtime(ctx).build(ctx.config, list(PROGRAMS), ctx.say, no_cache))
 
 
 @image.command()

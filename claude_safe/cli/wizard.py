@@ -98,6 +98,6 @@ def _prepare(ctx: Context) -> None:
     config = layers.load().config
     ctx.store.prepare()
     runtime = choice.choose(config, ctx.say)
-    runtime.build(config, ctx.say, fresh=False)
+    runtime.build(config, list(agents.PROGRAMS), ctx.say, fresh=False)
     base = runtime.prepare(config, list(agents.PROGRAMS), ctx.say)
     agent.install(config, config.agent, base, ctx.say)

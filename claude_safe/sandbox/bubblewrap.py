@@ -163,7 +163,7 @@ class Bubblewrap(Runtime):
     def pipe(self, sandbox: str, argv: list[str], user: str, patience: float) -> AbstractContextManager[Frames]:
         raise Error("bubblewrap has no exec, so it has no tunnel.", "Unset `tunnel`.")
 
-    def build(self, config: Config, say: Say, fresh: bool) -> str:
+    def build(self, config: Config, programs: list[str], say: Say, fresh: bool) -> str:
         self.prepare(config, [], say)
         return "bubblewrap needs no image: it uses this machine's programs."
 

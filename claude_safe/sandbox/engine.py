@@ -67,10 +67,10 @@ class Engine(Runtime):
             raise Error(f"The image lacks {base.lacks}, and so do its packages.", "Use a newer base, or unset `image`.")
         return base
 
-    def build(self, config: Config, say: Say, fresh: bool) -> str:
+    def build(self, config: Config, programs: list[str], say: Say, fresh: bool) -> str:
         willing = replace(config, images=replace(config.images, auto_build=True))
         with explained(self.name):
-            image = self._plain(willing, [], say, fresh).image
+            image = self._plain(willing, programs, say, fresh).image
             is_saved = images.identify(self.api, images.saved_tag(config))
         return f"The image is ready: {image[7:19]}." + " A saved one comes first, until `image reset`." * bool(is_saved)
 

@@ -41,8 +41,8 @@ class Runtime(Protocol):
     def pipe(self, sandbox: str, argv: list[str], user: str, patience: float) -> AbstractContextManager[Frames]:
         """Run a command through the runtime's own exec, and talk to it."""
 
-    def build(self, config: Config, say: Say, fresh: bool) -> str:
-        """Build or pull the image, even with auto_build off. Returns what to tell the user."""
+    def build(self, config: Config, programs: list[str], say: Say, fresh: bool) -> str:
+        """As `prepare`, and it builds or pulls the image even with auto_build off. Returns what to tell the user."""
 
     def installs(self, sandbox: str) -> str:
         """A name for what has been installed in it. Nothing, if that is nothing."""

@@ -78,10 +78,10 @@ class Cluster(Runtime):
             with uninterrupted(), suppress(Error):
                 self.stop(sandbox)
 
-    def build(self, config: Config, say: Say, fresh: bool) -> str:
+    def build(self, config: Config, programs: list[str], say: Say, fresh: bool) -> str:
         for known in self.data.glob("images/pods/*"):
             known.unlink()
-        return f"The cluster can run {self.prepare(config, [], say).image}."
+        return f"The cluster can run {self.prepare(config, programs, say).image}."
 
     def start(self, spec: Spec, say: Say) -> None:
         settings = spec.pod or Kubernetes()
