@@ -16,33 +16,19 @@ from claude_safe.sandbox.door import Door
 
 HISTORY = 50_000  # lines, as tmux.conf has it
 SLACK = 2000
-NAMED_KEYS = [
-    "Enter",
-    "Escape",
-    "Tab",
-    "BTab",
-    "Space",
-    "BSpace",
-    "Delete",
-    "Up",
-    "Down",
-    "Left",
-    "Right",
-    "Home",
-    "End",
-]
-NAMED_KEYS += ["PageUp", "PageDown", *(f"F{number}" for number in range(1, 13))]
+NAMED_KEYS = ["Enter", "Escape", "Tab", "BTab", "Space", "BSpace", "Delete", "Up", "Down", "Left", "Right"]
+NAMED_KEYS += ["Home", "End", "PageUp", "PageDown", *(f"F{number}" for number in range(1, 13))]
 OTHER_NAMES = {"esc": "Escape", "return": "Enter", "backspace": "BSpace", "ctrl": "C", "alt": "M", "shift": "S"}
 
 
 class _Server(libtmux.Server):
-    """Its commands run in the sandbox."""
+    """Its commands run in the sandbox, with the door's time limit in place of libtmux's."""
 
     def __init__(self, door: Door) -> None:
         super().__init__()
         self.door = door
 
-    def cmd(self, cmd: str, *args: Any, target: str | int | None = None, stdin: bytes = b"") -> Any:
+    def cmd(self, cmd: str, *args: Any, target: str | int | None = None, stdin: bytes = b"", **_: Any) -> Any:
         done = self.door.run(["tmux", "-u", cmd, *(["-t", str(target)] if target else []), *map(str, args)], stdin)
         if done.returncode:
             details = done.stderr.decode(errors="replace").splitlines()
