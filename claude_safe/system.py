@@ -20,6 +20,10 @@ INTERRUPTS = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP}
 PACKAGE = Path(__file__).parent
 
 
+def unheard(text: str) -> None:
+    """A `Say` for where nobody is reading."""
+
+
 def asset(name: str) -> Path:
     """A file that the wheel carries in the package, and a checkout beside it."""
     return PACKAGE / name if (PACKAGE / name).exists() else PACKAGE.parent / name

@@ -70,9 +70,10 @@ def read_text(source: str, most: int) -> str:
 
 
 def _task_names(incomplete: str) -> list[str]:
+    from claude_safe.system import unheard
     from claude_safe.tasks.context import open_context
 
-    names = [task.name for task in open_context(lambda text: None, lenient=True).tasks()]
+    names = [task.name for task in open_context(unheard, lenient=True).tasks()]
     return [name for name in names if shlex.quote(name) == name or name.isalnum()]  # shells would expand the rest
 
 

@@ -42,7 +42,7 @@ def send(
     if not keys and not (text or "").strip():
         click.fail('Give some text or --key, as in: claude-safe send NAME "the message"')
     alerts.note_terminal(ctx.store.root)
-    talk.send(task, text or "", keys or ())
+    talk.send(task, text or "", keys or (), ctx.say)
 
 
 def wait(

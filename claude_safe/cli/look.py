@@ -111,7 +111,7 @@ def peek(
 
     task = ask.which_task(context(settled=False), name)
     gc.enable()
-    for line in talk.peek(task, lines, follow):
+    for line in talk.peek(task, lines, follow, output.note):
         output.line(line)
 
 

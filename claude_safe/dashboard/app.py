@@ -19,6 +19,7 @@ from claude_safe.dashboard.detail import TABS, Detail, Subject
 from claude_safe.dashboard.feed import Feed
 from claude_safe.dashboard.table import Tasks
 from claude_safe.errors import Error
+from claude_safe.system import unheard
 from claude_safe.tasks import alerts
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.listing import Row
@@ -67,7 +68,7 @@ class Dashboard(App[None]):
         self.ctx = replace(ctx, say=self._say)
         self.feed = Feed(self.ctx, everywhere)
         self.tasks = Tasks(names_repo=everywhere or not (ctx.repo or ctx.here))
-        self.detail = Detail(replace(ctx, say=lambda text: None))
+        self.detail = Detail(replace(ctx, say=unheard))
         self.tab = TABS[0]
         self.failure: Exception | None = None
         self.questions: list[queue.SimpleQueue[Any]] = []

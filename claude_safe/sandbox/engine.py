@@ -19,7 +19,7 @@ from claude_safe.sandbox import client, images, probe, recipes
 from claude_safe.sandbox.client import explained, unless_missing
 from claude_safe.sandbox.runtime import Runtime
 from claude_safe.sandbox.spec import Base, Image, Mount, Spec
-from claude_safe.system import Say, digest, uninterrupted, write_atomically
+from claude_safe.system import Say, digest, unheard, uninterrupted, write_atomically
 
 # What sudo and package managers need, and nothing for devices, raw sockets or mounts.
 SUDO_CAPABILITIES = ["AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "SETGID", "SETUID"]
@@ -264,10 +264,7 @@ class Engine(Runtime):
 
     def delete_files(self, directory: Path, image: str) -> None:
         with explained(self.name):
-            image = (
-                images.identify(self.api, image)
-                or self.prepare(Config(data_dir=str(self.data)), [], lambda _: None).image
-            )
+            image = images.identify(self.api, image) or self.prepare(Config(data_dir=str(self.data)), [], unheard).image
             command = ["find", "/doomed", "-mindepth", "1", "-delete"]
             self._run_once(image, command, [Mount(str(directory), "/doomed", writable=True)])
 

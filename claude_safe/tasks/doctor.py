@@ -13,6 +13,7 @@ from claude_safe.config import layers
 from claude_safe.errors import Error
 from claude_safe.git.run import on_host
 from claude_safe.sandbox import choice, probe
+from claude_safe.system import unheard
 from claude_safe.tasks import auth, listing, logins, proof, prune, service
 from claude_safe.tasks.context import Context
 
@@ -133,7 +134,7 @@ def _tasks(ctx: Context) -> Iterator[str | Error]:
 
 
 def _boundary(ctx: Context) -> Iterator[str | Error]:
-    claims = proof.demonstrate(replace(ctx, say=lambda text: None))
+    claims = proof.demonstrate(replace(ctx, say=unheard))
     yield from (f"out of reach: {claim}" for claim, held in claims.items() if held)
     if broken := [claim for claim, held in claims.items() if not held]:
         raise Error(

@@ -16,7 +16,7 @@ from claude_safe.sandbox import choice
 from claude_safe.sandbox.door import Hello, Unreachable
 from claude_safe.sandbox.runtime import Runtime
 from claude_safe.sandbox.spec import Base, Mount, Spec, make_mount_points
-from claude_safe.system import Say, meanwhile, uninterrupted
+from claude_safe.system import Say, meanwhile, unheard, uninterrupted
 from claude_safe.tasks import alerts, checkout, inbox, logins, openings, service, toolchain
 from claude_safe.tasks.record import Task
 from claude_safe.tasks.spec import spec_for
@@ -114,17 +114,19 @@ def _await_guest(task: Task, runtime: Runtime) -> Hello:
 
 
 def ensure_on(task: Task, config: Config, say: Say) -> Hello:
-    if hello := answering(task):
+    if hello := answering(task, say):
         return hello
     return switch_on(task, config, gather(runtime_of(task), config, say))
 
 
-def answering(task: Task) -> Hello | None:
+def answering(task: Task, say: Say = unheard) -> Hello | None:
     """Nothing if the sandbox is off. A guest that was killed, or a tunnel that was cut, gets time to come back."""
     if not task.running or (task.machine and not task.delivered.exists()):
         return None
     if hello := task.door.hello():
         return hello
+    if task.machine:  # one that is down takes some 20 s to give up on
+        say(f"Waiting for {task.label} to answer from {task.machine}…")
     if not is_on(task):
         return None
     service.wake(Path(task.data))
@@ -150,7 +152,7 @@ def switch_off(task: Task, runtime: Runtime) -> None:
 def awake(task: Task, config: Config, say: Say) -> Iterator[None]:
     """For reading a task's work. A stopped task's sandbox runs just for the block."""
     try:
-        hello = answering(task)
+        hello = answering(task, say)
     except Error as error:
         error.remedy += f" The commits that have arrived are on the branch {task.branch}." * bool(task.machine)
         raise

@@ -14,6 +14,7 @@ from claude_safe.agents import store
 from claude_safe.errors import Error
 from claude_safe.sandbox import choice
 from claude_safe.sandbox.runtime import Runtime
+from claude_safe.system import unheard
 from claude_safe.tasks import remove, toolchain, trash
 from claude_safe.tasks.context import Context
 from claude_safe.tasks.record import Task
@@ -86,7 +87,7 @@ def runtimes_in_use(ctx: Context) -> list[Runtime]:
     recorded = {(task.runtime, task.endpoint) for task in [*ctx.store.tasks(), *ctx.store.trash()] if task.runtime}
     openers = [partial(choice.reopen, name, endpoint, ctx.store.root) for name, endpoint in recorded]
     for machine in (ctx.config.machine, *ctx.config.machines):
-        openers.append(partial(choice.choose, replace(ctx.config, machine=machine), lambda text: None))
+        openers.append(partial(choice.choose, replace(ctx.config, machine=machine), unheard))
     for opener in openers:
         with suppress(Error):
             runtime = opener()

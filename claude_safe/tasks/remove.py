@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Callable
-from contextlib import suppress
 
 from claude_safe.errors import Error
+from claude_safe.sandbox.door import Unreachable
 from claude_safe.system import uninterrupted
 from claude_safe.tasks import power, stop, toolchain, trash, unmerged, work
 from claude_safe.tasks.context import Context
@@ -46,13 +46,10 @@ def survey(ctx: Context, task: Task) -> list[str]:
 def remove(ctx: Context, task: Task, confirm: Callable[[Task, list[str]], None] | None = None) -> list[str]:
     """`confirm` hears of unmerged work, and raises to keep the task. Returns that work."""
     with hold(task):
-        was_on = _is_on(task)
+        was_on = _is_on(ctx, task)
         # A refusal must leave a running agent alone, so it is asked about before the agent is ended.
-        if confirm and was_on:
-            with suppress(Error):
-                power.answering(task)
-            if found := _unmerged(ctx, task):
-                confirm(task, found)
+        if confirm and was_on and (found := _unmerged(ctx, task)):
+            confirm(task, found)
         found = _final_look(ctx, task)
         if confirm and not was_on and found:
             try:
@@ -66,10 +63,12 @@ def remove(ctx: Context, task: Task, confirm: Callable[[Task, list[str]], None] 
     return found
 
 
-def _is_on(task: Task) -> bool:
+def _is_on(ctx: Context, task: Task) -> bool:
     """Raises without its engine, since the sandbox could then not be removed."""
     try:
-        return bool(task.running and task.door.hello()) or (power.is_on(task) and task.running)
+        return bool(power.answering(task, ctx.say)) or (power.is_on(task) and task.running)
+    except Unreachable:  # it runs, with a silent guest
+        return True
     except Error as error:
         raise (_kept(task, error) if task.machine else error) from None
 

@@ -81,7 +81,7 @@ def start(ctx: Context, task: Task, args: tuple[str, ...] = (), dangerous: bool 
         raise Error(f"'{task.name}' has no tmux to attach to.", f"Use `claude-safe shell {task.name}`.")
     config = ctx.config_for(task)
     with hold(task):
-        hello = power.answering(task)
+        hello = power.answering(task, ctx.say)
         if hello and hello.pane:
             if args or (dangerous and not task.dangerous):
                 raise Error(

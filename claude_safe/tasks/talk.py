@@ -8,7 +8,7 @@ from contextlib import suppress
 from claude_safe.errors import Error
 from claude_safe.sandbox.door import Hello
 from claude_safe.sandbox.screen import Screen, key_name
-from claude_safe.system import locked
+from claude_safe.system import Say, locked, unheard
 from claude_safe.tasks import power
 from claude_safe.tasks.record import Task
 
@@ -19,29 +19,25 @@ DIALOG_SECONDS = 1  # from an agent's hook until its dialog is drawn and takes k
 CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f]")  # these could end the paste, and go on as keys
 
 
-def _greeting(task: Task) -> Hello:
-    hello = power.answering(task)
+def _greeting(task: Task, say: Say = unheard) -> Hello:
+    hello = power.answering(task, say)
     if not hello or not hello.pane:
         raise Error(f"No agent is running in {task.label}.", f"Start it with: claude-safe start {task.name} -d")
     return hello
 
 
-def screen_of(task: Task) -> Screen:
-    return Screen(task.door, _greeting(task).pane_id)
-
-
-def peek(task: Task, count: int | None, follow: bool = False) -> Iterator[str]:
+def peek(task: Task, count: int | None, follow: bool = False, say: Say = unheard) -> Iterator[str]:
     """The screen, or the last lines with its history. With `follow`, each line that then appears or changes."""
-    screen = screen_of(task)
+    screen = Screen(task.door, _greeting(task, say).pane_id)
     yield from screen.lines(count)[-count:] if count else screen.lines()
     with suppress(Error):  # the task has stopped
         yield from screen.new_lines() if follow else ()
 
 
-def send(task: Task, text: str, keys: Sequence[str] = ()) -> None:
+def send(task: Task, text: str, keys: Sequence[str] = (), say: Say = unheard) -> None:
     """The text and Enter, and then the keys. From here on the task is `working`, until the agent has answered."""
     text, keys = _checked(text), [key_name(key) for key in keys]
-    hello = _greeting(task)
+    hello = _greeting(task, say)
     with locked(task.run_dir / "typing"):
         while text and hello.starting and hello.state == "working":
             time.sleep(0.05)
