@@ -120,9 +120,11 @@ def locked(path: Path, patience: float | None = None) -> Iterator[None]:
 
 
 def is_locked(path: Path) -> bool:
+    """It makes no file, and two that ask at once do not see each other."""
     try:
-        with locked(path, patience=0):
-            return False
+        with path.open() as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        return False
     except BlockingIOError:
         return True
     except FileNotFoundError:

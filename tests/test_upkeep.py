@@ -3,6 +3,7 @@
 import json
 import re
 import tomllib
+from contextlib import suppress
 
 import pytest
 
@@ -57,6 +58,20 @@ def test_dry_runs_change_nothing_and_show_no_secret(world):
         assert shown and KEY not in shown
     assert "already a task" in world.refused("new", "task", "--dry-run")
     assert world.traces() == before and path.exists()
+
+
+@pytest.mark.on("bubblewrap")
+def test_prune_deletes_a_task_whose_lock_is_still_being_asked_for(world):
+    world.new()
+    world.cli("rm", "task")
+    (lock,) = world.data.glob("trash/*/lock")
+    pruning = world.background("prune")
+    while pruning.poll() is None:
+        with suppress(FileNotFoundError):
+            lock.touch()
+    assert pruning.returncode == 0, pruning.stdout.read()
+    world.cli("prune")
+    assert not lock.parent.exists()
 
 
 def test_the_wizard_starts_from_the_current_values_and_keeps_a_backup(world):

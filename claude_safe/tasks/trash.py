@@ -101,7 +101,8 @@ def purge(task: Task) -> None:
     for child in directory.iterdir():
         if child.is_dir() and not delete_tree(child):
             power.runtime_of(task).delete_files(child, task.image)
-    shutil.rmtree(directory)
+    (directory / RECORD).unlink(missing_ok=True)
+    delete_tree(directory)  # a late `hold` may make the lock anew, and `sweep_husks` then takes that
 
 
 def delete_tree(top: Path) -> bool:
