@@ -27,11 +27,11 @@ def supervision(machine, rounds, peer):
         machine.time_to_text("The dashboard's first frame", "ours", "exec claude-safe dash", "idle")
         machine.time_to_text("The dashboard's first frame", "an empty Textual app", "exec python ~/empty.py", "idle")
     loads = {"none does": "", "one computes without end": "while :; do :; done", "ours": "yes"}
-    for column, script in loads.items():
+    for column, script in [*loads.items()] * rounds:
         machine.sh(script and f"claude-safe send t-2 '{script}'")
-        for _ in range(rounds):
-            for row, command in {"`ls`": "ls", "`peek`": "peek t-3", "`exec`": "exec t-3 -- true"}.items():
-                machine.time(f"{row}, while another task prints without end", column, f"claude-safe {command}")
+        time.sleep(3)
+        for row, command in {"`ls`": "ls", "`peek`": "peek t-3", "`exec`": "exec t-3 -- true"}.items():
+            machine.time(f"{row}, while another task prints without end", column, f"claude-safe {command}")
         machine.sh("claude-safe send t-2 --key C-c")
 
     dash, asked = machine.spawn("exec claude-safe dash"), Path(machine.sh("claude-safe path t-1"), "asked")

@@ -150,6 +150,19 @@ def test_peek_shows_history_and_follows(world):
     assert numbers == [f"{n}{m:03}" for n in range(1, 31) for m in range(1, 41)]
 
 
+@pytest.mark.on("docker", "bubblewrap")
+def test_a_pane_that_prints_without_end_is_held_back_and_loses_nothing(world):
+    world.new("task", "seq 999999999")
+    server = world.inside("tmux display -p '#{pid}'")
+    ticks = f"cut -d')' -f2 /proc/{server}/stat | awk '{{print $12 + $13}}'"
+    eventually(lambda: int(world.inside(f"a=$({ticks}); sleep 2; echo $(($({ticks}) - a))")) < 50, 60)
+    numbers = [int(line) for line in world.cli("peek", "task", "--lines", "5000").stdout.split()[:-1]]
+    assert numbers == list(range(numbers[0], numbers[0] + 4999))
+    world.inside(f"kill -STOP {server}; pkill -9 python", code=None)  # as if killed during a pause
+    world.cli("send", "task", "--key", "C-c")
+    world.cli("wait", "task", "--timeout", "30")
+
+
 def test_sync_hands_conflicts_to_the_agent(world, model):
     world.have("claude")
     world.new("task", "-a", "claude")

@@ -6,7 +6,7 @@ import json
 import os
 import sys
 
-from . import boundary, door, layout, monitor, processes, relay, sockets, status, usage, user
+from . import boundary, door, flood, layout, monitor, processes, relay, sockets, status, usage, user
 
 EXTRA = f"{layout.INBOX}/certificates.pem"
 BUNDLE = f"{layout.LIVE}/certificates.pem"
@@ -38,6 +38,7 @@ def main() -> None:
         status.markers.update(brief["markers"])
         usage.ledger.update(brief["ledger"])
         sockets.spawn(monitor.watch, brief["git_dirs"], brief["is_remote"] and brief["has_model"])
+        sockets.spawn(flood.watch)
     sockets.spawn(_guard, brief["covers"])
     sockets.serve(sockets.listen(f"{layout.DOOR}/door"), door.answer)
 

@@ -1,4 +1,4 @@
-"""Ends everything in the sandbox but the guest, so that the files hold still."""
+"""The sandbox's processes."""
 
 from __future__ import annotations
 
@@ -6,14 +6,34 @@ import contextlib
 import os
 import signal
 import time
+from typing import NamedTuple
 
 GRACE = 1.5  # seconds for an agent to save its conversation
 
 
+class Stat(NamedTuple):
+    name: bytes
+    parent: int
+    seconds: float  # of processor time
+    children_seconds: float  # of those that have ended
+    memory: int
+
+
+def pids() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def stat(pid: int) -> Stat:
+    with open(f"/proc/{pid}/stat", "rb", buffering=0) as file:
+        name, _, rest = file.read().partition(b"(")[2].rpartition(b")")
+    fields = rest.split()
+    own, children = (sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") for ticks in (fields[11:13], fields[13:15]))
+    return Stat(name, int(fields[1]), own, children, int(fields[21]) * os.sysconf("SC_PAGESIZE"))
+
+
 def _others() -> list[int]:
     spared = {1, os.getpid(), os.getppid()}
-    pids = [int(name) for name in os.listdir("/proc") if name.isdigit()]
-    return [pid for pid in pids if pid not in spared and _is_ours(pid)]
+    return [pid for pid in pids() if pid not in spared and _is_ours(pid)]
 
 
 def _is_ours(pid: int) -> bool:
@@ -28,6 +48,7 @@ def _is_ours(pid: int) -> bool:
 
 
 def end_all() -> None:
+    """But for the guest, so that the files hold still."""
     for ending in (signal.SIGHUP, signal.SIGTERM), (signal.SIGKILL,):
         for pid in _others():
             with contextlib.suppress(OSError):

@@ -10,6 +10,8 @@ import os
 import threading
 from typing import Any
 
+from . import processes
+
 ledger: dict[str, Any] = {}  # an agents.base.Ledger
 _turn = threading.Lock()
 _offsets: dict[str, int] = {}
@@ -17,18 +19,17 @@ _tokens: dict[tuple[str, str], int] = {}
 
 
 def measure() -> dict[str, float]:
-    ticks = pages = 0
-    for pid in filter(str.isdigit, os.listdir("/proc")):
-        with contextlib.suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
-            fields = file.read().rpartition(b")")[2].split()
-            ticks += sum(map(int, fields[11:15]))  # with the children that have ended
-            pages += int(fields[21])
+    seconds, memory = 0.0, 0
+    for pid in processes.pids():
+        with contextlib.suppress(OSError):
+            stat = processes.stat(pid)
+            seconds, memory = seconds + stat.seconds + stat.children_seconds, memory + stat.memory
     with _turn:
         for path in glob.glob(os.path.expanduser(ledger.get("files", "")), recursive=True):
             with contextlib.suppress(OSError):
                 _read_on(path)
         tokens = sum(_tokens.values())
-    return {"seconds": ticks / os.sysconf("SC_CLK_TCK"), "memory": pages * os.sysconf("SC_PAGESIZE"), "tokens": tokens}
+    return {"seconds": seconds, "memory": memory, "tokens": tokens}
 
 
 def _read_on(path: str) -> None:

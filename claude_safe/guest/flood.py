@@ -1,0 +1,54 @@
+"""Slows a pane that prints without end, which would else take two cores: its own and tmux's.
+
+tmux has no limit on what it reads. So it is paused in short spells, and the writer then waits on its terminal.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import time
+
+from . import layout, processes, status
+
+SPELLS, PAUSE, RUN = 10, 0.09, 0.01  # together a second
+
+
+def watch() -> None:
+    while True:
+        with contextlib.suppress(OSError, ValueError):  # there is no pane yet, or tmux has ended
+            pane = int(status.read(layout.PANE).partition(" ")[0])
+            _pace(processes.stat(pane).parent)
+        time.sleep(1)
+
+
+def _seconds_used(server: int) -> float:
+    stat = processes.stat(server)
+    if not stat.name.startswith(b"tmux"):
+        raise ProcessLookupError
+    return stat.seconds
+
+
+def _pace(server: int) -> None:
+    """It counts as flooded while it is busy for half of the time that it may run."""
+    used, is_flooded = _seconds_used(server), False
+    os.kill(server, signal.SIGCONT)  # an earlier guest may have been killed during a pause
+    while True:
+        awake = _hold_back(server) if is_flooded else _let_run()
+        before, used = used, _seconds_used(server)
+        is_flooded = used - before >= awake / 2
+
+
+def _let_run() -> float:
+    time.sleep(1)
+    return 1
+
+
+def _hold_back(server: int) -> float:
+    for _ in range(SPELLS):
+        os.kill(server, signal.SIGSTOP)
+        time.sleep(PAUSE)
+        os.kill(server, signal.SIGCONT)
+        time.sleep(RUN)
+    return SPELLS * RUN
