@@ -114,7 +114,8 @@ def test_ls_stays_fast_while_a_machine_is_down_and_it_can_be_given_up(world):
         assert time.monotonic() - began < 5  # far below SSH's own timeout
         refusal = world.refused("diff", "task")
         assert "Waiting for 'task'" in refusal and "are on the branch task" in refusal
-        assert "--abandon" in world.refused("rm", "task")
+        refusal = world.refused("rm", "task")
+        assert "Waiting for 'task'" in refusal and "--abandon" in refusal
         assert "whatever is left on far" in world.cli("rm", "task", "--abandon").stdout
     assert "--force" in world.refused("prune")
     world.cli("restore", "task")

@@ -123,16 +123,22 @@ def answering(task: Task, say: Say = unheard) -> Hello | None:
     """Nothing if the sandbox is off. A guest that was killed, or a tunnel that was cut, gets time to come back."""
     if not task.running or (task.machine and not task.delivered.exists()):
         return None
-    if hello := task.door.hello():
+    if hello := knock(task, say):
         return hello
-    if task.machine:  # one that is down takes some 20 s to give up on
-        say(f"Waiting for {task.label} to answer from {task.machine}…")
     if not is_on(task):
         return None
     service.wake(Path(task.data))
     if hello := task.door.wait(20 if task.machine else 5):
         return hello
     raise Unreachable("it runs, but its guest is silent")
+
+
+def knock(task: Task, say: Say) -> Hello | None:
+    """After silence the runtime is asked, and a machine that is down takes some 20 s to give up on."""
+    hello = task.door.hello()
+    if not hello and task.machine:
+        say(f"Waiting for {task.label} to answer from {task.machine}…")
+    return hello
 
 
 def is_on(task: Task) -> bool:

@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from claude_safe.errors import Error
-from claude_safe.sandbox.door import Unreachable
 from claude_safe.system import uninterrupted
 from claude_safe.tasks import power, stop, toolchain, trash, unmerged, work
 from claude_safe.tasks.context import Context
@@ -48,8 +48,11 @@ def remove(ctx: Context, task: Task, confirm: Callable[[Task, list[str]], None] 
     with hold(task):
         was_on = _is_on(ctx, task)
         # A refusal must leave a running agent alone, so it is asked about before the agent is ended.
-        if confirm and was_on and (found := _unmerged(ctx, task)):
-            confirm(task, found)
+        if confirm and was_on:
+            with suppress(Error):
+                power.answering(task)
+            if found := _unmerged(ctx, task):
+                confirm(task, found)
         found = _final_look(ctx, task)
         if confirm and not was_on and found:
             try:
@@ -66,9 +69,7 @@ def remove(ctx: Context, task: Task, confirm: Callable[[Task, list[str]], None] 
 def _is_on(ctx: Context, task: Task) -> bool:
     """Raises without its engine, since the sandbox could then not be removed."""
     try:
-        return bool(power.answering(task, ctx.say)) or (power.is_on(task) and task.running)
-    except Unreachable:  # it runs, with a silent guest
-        return True
+        return bool(task.running and power.knock(task, ctx.say)) or (power.is_on(task) and task.running)
     except Error as error:
         raise (_kept(task, error) if task.machine else error) from None
 
