@@ -17,6 +17,8 @@ class Stat(NamedTuple):
     seconds: float  # of processor time
     children_seconds: float  # of those that have ended
     memory: int
+    started: int  # clock ticks after boot
+    is_zombie: bool
 
 
 def pids() -> list[int]:
@@ -28,7 +30,8 @@ def stat(pid: int) -> Stat:
         name, _, rest = file.read().partition(b"(")[2].rpartition(b")")
     fields = rest.split()
     own, children = (sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") for ticks in (fields[11:13], fields[13:15]))
-    return Stat(name, int(fields[1]), own, children, int(fields[21]) * os.sysconf("SC_PAGESIZE"))
+    memory = int(fields[21]) * os.sysconf("SC_PAGESIZE")
+    return Stat(name, int(fields[1]), own, children, memory, int(fields[19]), fields[0] == b"Z")
 
 
 def _others() -> list[int]:

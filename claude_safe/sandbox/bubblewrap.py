@@ -17,6 +17,7 @@ from claude_safe import packages
 from claude_safe.config import dirs
 from claude_safe.config.schema import Config
 from claude_safe.errors import Error
+from claude_safe.guest import processes
 from claude_safe.guest.wire import Frames
 from claude_safe.sandbox import probe, seccomp
 from claude_safe.sandbox.runtime import Runtime, refuse_settings
@@ -183,10 +184,10 @@ def _environment(path: tuple[str, ...]) -> dict[str, str]:
 def _birth(pid: int) -> str:
     """Tells a process from a later one with the same number. A dead one has none."""
     try:
-        fields = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
+        stat = processes.stat(pid)
     except (FileNotFoundError, ProcessLookupError):
         return ""
-    return "" if fields[0] == "Z" else fields[19] + Path("/proc/sys/kernel/random/boot_id").read_text().strip()
+    return "" if stat.is_zombie else str(stat.started) + Path("/proc/sys/kernel/random/boot_id").read_text().strip()
 
 
 def _cannot_start(complaints: list[str]) -> Error:
