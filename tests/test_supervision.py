@@ -1,6 +1,7 @@
 """Seeing and driving tasks without attaching."""
 
 import json
+import os
 import time
 
 import pytest
@@ -151,9 +152,15 @@ def test_peek_shows_history_and_follows(world):
 
 
 @pytest.mark.on("docker", "bubblewrap")
-def test_a_pane_that_prints_without_end_is_held_back_and_loses_nothing(world):
-    world.new("task", "seq 999999999")
+@pytest.mark.parametrize("rivals", [0, 2])
+def test_a_pane_that_prints_without_end_is_held_back_and_loses_nothing(world, rivals):
+    world.new("task", "read go; seq 999999999")
     server = world.inside("tmux display -p '#{pid}'")
+    core = min(os.sched_getaffinity(0))
+    for _ in range(rivals):  # they leave tmux a third of a core
+        world.inside(f"taskset -pc {core} {server}; setsid -f taskset -c {core} yes >/dev/null 2>&1")
+    world.cli("send", "task", "go")
+    eventually(lambda: "0\n" in world.cli("peek", "task").stdout)
     ticks = f"cut -d')' -f2 /proc/{server}/stat | awk '{{print $12 + $13}}'"
     eventually(lambda: int(world.inside(f"a=$({ticks}); sleep 2; echo $(($({ticks}) - a))")) < 50, 60)
     numbers = [int(line) for line in world.cli("peek", "task", "--lines", "5000").stdout.split()[:-1]]

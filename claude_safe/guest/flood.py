@@ -13,6 +13,7 @@ import time
 from . import layout, processes, status
 
 SPELLS, PAUSE, RUN = 10, 0.09, 0.01  # together a second
+IDLE = 0.015  # seconds of work in one; the pauses alone make an idle tmux queue for a core
 
 
 def watch() -> None:
@@ -31,13 +32,14 @@ def _seconds_used(server: int) -> float:
 
 
 def _pace(server: int) -> None:
-    """It counts as flooded while it is busy for half of the time that it may run."""
-    used, is_flooded = _seconds_used(server), False
+    """It counts as flooded while it uses a core, or queues for one, for half of the time that it may run."""
+    used, queued, is_flooded = _seconds_used(server), processes.seconds_queued(server), False
     os.kill(server, signal.SIGCONT)  # an earlier guest may have been killed during a pause
     while True:
         awake = _hold_back(server) if is_flooded else _let_run()
-        before, used = used, _seconds_used(server)
-        is_flooded = used - before >= awake / 2
+        ran, waited = _seconds_used(server) - used, processes.seconds_queued(server) - queued
+        used, queued = used + ran, queued + waited
+        is_flooded = ran > IDLE and ran + waited >= awake / 2
 
 
 def _let_run() -> float:

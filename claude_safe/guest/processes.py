@@ -34,6 +34,13 @@ def stat(pid: int) -> Stat:
     return Stat(name, int(fields[1]), own, children, memory, int(fields[19]), fields[0] == b"Z")
 
 
+def seconds_queued(pid: int) -> float:
+    """How long it has waited for a core. Not every kernel counts that."""
+    with contextlib.suppress(FileNotFoundError), open(f"/proc/{pid}/schedstat", "rb", buffering=0) as file:
+        return int(file.read().split()[1]) / 1e9
+    return 0
+
+
 def _others() -> list[int]:
     spared = {1, os.getpid(), os.getppid()}
     return [pid for pid in pids() if pid not in spared and _is_ours(pid)]
