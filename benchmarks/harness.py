@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pexpect
 
+from claude_safe.guest import processes
+
 IMAGE = "claude-safe-bench"
 READY = "stand-in-ready"
 STAND_IN = f"#!/bin/sh\necho {READY}\nexec sleep 1000\n"
@@ -22,14 +24,12 @@ def _ms(time):
 def load(pids, seconds=20, meanwhile=time.sleep):
     """The share of a core that these processes and their children take, and their memory in MiB."""
 
-    def total(*fields):
-        stats = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
-        return sum(int(stat[field]) for stat in stats for field in fields)
+    def used():
+        return sum(stat.seconds + stat.children_seconds for stat in map(processes.stat, pids))
 
-    before = total(11, 12, 13, 14)
+    before = used()
     meanwhile(seconds)
-    ticks = total(11, 12, 13, 14) - before
-    return ticks / os.sysconf("SC_CLK_TCK") / seconds, total(21) * os.sysconf("SC_PAGE_SIZE") >> 20
+    return (used() - before) / seconds, sum(processes.stat(pid).memory for pid in pids) >> 20
 
 
 class Machine:
