@@ -10,7 +10,7 @@ import os
 import signal
 import time
 
-from . import layout, processes, status
+from . import processes, status
 
 SPELLS, PAUSE, RUN = 10, 0.09, 0.01  # together a second
 IDLE = 0.015  # seconds of work in one; the pauses alone make an idle tmux queue for a core
@@ -19,8 +19,8 @@ IDLE = 0.015  # seconds of work in one; the pauses alone make an idle tmux queue
 def watch() -> None:
     while True:
         with contextlib.suppress(OSError, ValueError):  # there is no pane yet, or tmux has ended
-            pane = int(status.read(layout.PANE).partition(" ")[0])
-            _pace(processes.stat(pane).parent)
+            pid, _ = status.first_pane()
+            _pace(processes.stat(int(pid)).parent)
         time.sleep(1)
 
 

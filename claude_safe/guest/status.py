@@ -37,6 +37,12 @@ def read(path: str) -> str:
         return ""
 
 
+def first_pane() -> tuple[str, str]:
+    """Its process and its id in tmux. Both are empty until an agent has started."""
+    pid, _, pane = read(layout.PANE).partition(" ")
+    return pid, pane
+
+
 def written(path: str) -> float:
     try:
         return os.stat(path).st_mtime
@@ -55,7 +61,7 @@ class Status:
         self.is_cut_off = False
 
     def look(self) -> dict[str, Any]:
-        pid, _, pane = read(layout.PANE).partition(" ")
+        pid, pane = first_pane()
         has_pane = pid.isdigit() and os.path.exists(f"/proc/{pid}")
         hooked = written(layout.STATE)
         word, detail = _said(hooked) if has_pane else ("exited", "")
